@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test check format bench picture
+
+demo: .venv/.installed  ## Ingest the samples into a scratch catalog, and ask who has id 32000.
+	$(BIN)/catalog --db .venv/demo.db ingest --samples
+	$(BIN)/catalog --db .venv/demo.db id 32000
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -q -n auto
+
+check: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+format: .venv/.installed-dev
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+bench: .venv/.installed-dev  ## Speed and size, as ratios within one run. BENCH=--quick stops at 1,000 models.
+	$(BIN)/python -m tests.benchmarks $(BENCH)
+
+picture: .venv/.installed-dev  ## The README's picture of the report. Needs Chromium.
+	$(BIN)/python -m tests.picture docs/report.png
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/.installed

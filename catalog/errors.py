@@ -1,0 +1,42 @@
+"""Failures. Each message says where, what, and what to do next."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from catalog.records import FindingRow
+
+
+class CatalogError(Exception):
+    """The base of every failure that the catalog reports."""
+
+
+class SourceError(CatalogError):
+    """A file, a folder or a Hub repository cannot be reached."""
+
+
+class FormatError(CatalogError):
+    """A file is damaged, ambiguous or past a limit."""
+
+
+class NotVocabularyError(FormatError):
+    """A file is in no known format. A scan passes over it."""
+
+
+class LfsPointerError(FormatError):
+    """A file is a Git LFS pointer to data that was never fetched."""
+
+
+class StoreError(CatalogError):
+    """The database cannot be opened, read or written."""
+
+
+class UsageError(CatalogError):
+    """A request cannot be met as asked: an unknown name, a bad id, a refused query."""
+
+
+class IncompleteCheckError(CatalogError):
+    """Some of the files to check could not be read. `findings` holds those of the rest."""
+
+    def __init__(self, message: str, findings: "list[FindingRow]") -> None:
+        super().__init__(message)
+        self.findings = findings
