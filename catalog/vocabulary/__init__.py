@@ -1,0 +1,1 @@
+"""What a vocabulary is: tokens, spellings, kinds, ranges and blocks. No I/O."""

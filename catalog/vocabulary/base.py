@@ -1,0 +1,139 @@
+"""A base vocabulary, decoded once, that each fine-tune edits in a few places."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from catalog.vocabulary.blocks import WINDOW, Block, Vocabulary
+from catalog.vocabulary.kinds import SPECIAL_BY_TYPE, UNUSED, PieceType, Usage, classify
+from catalog.vocabulary.spelling import BYTE_PIECE, infer_spelling
+from catalog.vocabulary.table import PieceTable
+from catalog.vocabulary.tokens import ADDED, BYTE, NORMAL, PLACEHOLDER, SPECIAL, Token
+
+# Every spare name, special name and byte piece starts with one of these.
+_NOTABLE_STARTS = ("<", "[", "madeupword")
+
+
+class Base:
+    def __init__(self, table: PieceTable) -> None:
+        self.table = table
+        self.spelling = table.spelling or infer_spelling(table.pieces)
+        self._spelled = self.spelling.decode(table.pieces)
+        notable = {table.ids[at]: self._token_at(at, UNUSED) for at in self._notable_positions()}
+        self.reserved = {i: token for i, token in notable.items() if token.reserved}
+        self._ordinary = self._edit(self._plain_blocks(), notable)
+
+    @classmethod
+    def of(cls, table: PieceTable) -> "Base":
+        if "base" not in table.derived:
+            table.derived["base"] = cls(table)
+        base: Base = table.derived["base"]
+        return base
+
+    def token(self, token_id: int, usage: Usage = UNUSED) -> Token | None:
+        at = self.table.position(token_id)
+        return None if at is None else self._token_at(at, usage)
+
+    def added_token(self, token_id: int | None, piece: str, usage: Usage) -> Token:
+        """A token that only a companion file lists."""
+        kind, special = classify(piece, PieceType.UNTYPED, usage._replace(added=True))
+        return Token(token_id, piece, self._added_bytes(piece) if kind == ADDED else piece.encode(), kind, special)
+
+    def vocabulary(self, edits: dict[int, Token], names: Sequence[Token]) -> Vocabulary:
+        reserved = {i: token for i, token in (self.reserved | edits).items() if token.reserved}
+        moving = {i: token for i, token in edits.items() if not token.reserved or self._is_ordinary(i)}
+        blocks = self._edit(self._ordinary, moving)
+        return Vocabulary.of([blocks[window] for window in sorted(blocks)], reserved, names)
+
+    @cached_property
+    def repeats(self) -> list[tuple[int, int]]:
+        """(id, later id) wherever one piece stands for the same bytes twice."""
+        table = self.table
+        if len(table.id_by_piece) == len(table):
+            return []
+        found = []
+        for at, (token_id, piece) in enumerate(zip(table.ids, table.pieces, strict=True)):
+            if (last := table.id_by_piece[piece]) != token_id:
+                one, other = self._token_at(at, UNUSED), self.token(last)
+                # A control token and a learned byte string are told apart by the encoder.
+                if other and one.data == other.data and not (table.raw and one.reserved != other.reserved):
+                    found.append((token_id, last))
+        return found
+
+    def _is_ordinary(self, token_id: int) -> bool:
+        return token_id not in self.reserved and self.table.position(token_id) is not None
+
+    def _added_bytes(self, piece: str) -> bytes:
+        mark = self.spelling.metaspace
+        return (piece.replace(mark, " ") if mark else piece).encode()
+
+    def _token_at(self, at: int, usage: Usage) -> Token:
+        table = self.table
+        token_id, piece = table.ids[at], table.pieces[at]
+        piece_type = table.types[at] if table.types else PieceType.UNTYPED
+        if table.raw and piece_type == PieceType.UNTYPED and usage == UNUSED:
+            return Token(token_id, piece, self._spelled[at], NORMAL, None)
+        is_byte = self.spelling.is_byte(piece) and piece_type in (PieceType.UNTYPED, PieceType.BYTE)
+        is_byte |= piece_type == PieceType.BYTE and BYTE_PIECE.fullmatch(piece) is not None
+        kind, special = classify(piece, piece_type, usage, special_by_name=not table.flagged, is_byte=is_byte)
+        if token_id in table.exact:
+            data = table.exact[token_id]
+        elif kind in (SPECIAL, PLACEHOLDER):
+            data = piece.encode()
+        elif kind == ADDED:
+            data = piece.encode() if table.literal_user_defined and not usage.added else self._added_bytes(piece)
+        else:
+            data = bytes.fromhex(piece[3:5]) if kind == BYTE else self._spelled[at]
+        return Token(token_id, piece, data, kind, special)
+
+    def _notable_positions(self) -> set[int]:
+        """Where a token may be anything but a normal piece, plainly spelled."""
+        table = self.table
+        found = {bisect_left(table.ids, token_id) for token_id in table.exact}
+        if not table.raw:
+            found.update([at for at, piece in enumerate(table.pieces) if piece.startswith(_NOTABLE_STARTS)])
+        if table.types:
+            normal = int(PieceType.NORMAL)
+            found.update([at for at, piece_type in enumerate(table.types) if piece_type > normal])
+        return found
+
+    def _plain_blocks(self) -> dict[int, Block]:
+        table, blocks, start = self.table, {}, 0
+        while start < len(table):
+            window = table.ids[start] // WINDOW
+            end = bisect_left(table.ids, (window + 1) * WINDOW, start)
+            types = table.types[start:end] if table.types else bytes(end - start)
+            blocks[window] = Block(
+                table.ids[start:end],
+                table.pieces[start:end],
+                self._spelled[start:end],
+                [NORMAL] * (end - start),
+                list(map(SPECIAL_BY_TYPE.get, types)),
+            )
+            start = end
+        return blocks
+
+    @staticmethod
+    def _edit(blocks: dict[int, Block], edits: dict[int, Token]) -> dict[int, Block]:
+        """The ordinary blocks after these tokens replace, join or leave them."""
+        by_window: dict[int, list[int]] = defaultdict(list)
+        for token_id in sorted(edits):
+            by_window[token_id // WINDOW].append(token_id)
+        edited = dict(blocks)
+        for window, ids in by_window.items():
+            old = edited.pop(window, None)
+            columns: list[list[Any]] = (
+                [list(c) for c in (old.ids, old.pieces, old.data, old.kinds, old.specials)]
+                if old
+                else [[] for _ in Token._fields]
+            )
+            for token_id in ids:
+                token, at = edits[token_id], bisect_left(columns[0], token_id)
+                end = at + (columns[0][at : at + 1] == [token_id])
+                for column, value in zip(columns, token, strict=True):
+                    column[at:end] = [] if token.reserved else [value]
+            if columns[0]:
+                edited[window] = Block(*columns)
+        return edited

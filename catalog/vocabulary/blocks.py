@@ -1,0 +1,106 @@
+"""A vocabulary cut into pieces that models can share, each named by a digest of its content.
+
+A *block* holds the tokens of one window of ids. A *layer* is a list of blocks: all the ordinary
+tokens, or the reserved tokens of 1,024 ids. Fine-tunes edit reserved tokens, so those blocks are
+small: adding one token costs one short block and one short layer, however large the base is.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+import msgspec
+
+from catalog.vocabulary.ranges import Range, families, join_ranges
+from catalog.vocabulary.tokens import RESERVED_KINDS, Token
+
+WINDOW = 1024
+RESERVED_WINDOW = 16
+
+
+def digest_of(content: object) -> bytes:
+    return hashlib.sha256(msgspec.msgpack.encode(content)).digest()[:16]
+
+
+@dataclass(frozen=True)
+class Block:
+    """Tokens as columns, in id order."""
+
+    ids: Sequence[int | None]
+    pieces: Sequence[str]
+    data: Sequence[bytes]
+    kinds: Sequence[str]
+    specials: Sequence[bool | None]
+
+    @classmethod
+    def of(cls, tokens: Iterable[Token]) -> "Block":
+        return cls(*zip(*tokens, strict=True))
+
+    def tokens(self) -> list[Token]:
+        return list(map(Token, self.ids, self.pieces, self.data, self.kinds, self.specials))
+
+    @cached_property
+    def digest(self) -> bytes:
+        return digest_of([list(self.ids), self.pieces, self.data, self.kinds, self.specials])
+
+    @cached_property
+    def runs(self) -> list[Range]:
+        first, last = self.ids[0], self.ids[-1]
+        if first is not None and last == first + len(self.ids) - 1 and len(set(self.kinds)) == 1:
+            return [Range(first, last, self.kinds[0])]
+        runs = []
+        numbered = (
+            (i - at, kind, i) for at, (i, kind) in enumerate(zip(self.ids, self.kinds, strict=True)) if i is not None
+        )
+        for (_, kind), run in groupby(numbered, key=lambda entry: entry[:2]):
+            ids = [entry[2] for entry in run]
+            runs.append(Range(ids[0], ids[-1], kind))
+        return runs
+
+
+@dataclass(frozen=True)
+class Layer:
+    blocks: Sequence[Block]
+
+    @property
+    def reserved(self) -> bool:
+        return self.blocks[0].kinds[0] in RESERVED_KINDS
+
+    @cached_property
+    def digest(self) -> bytes:
+        return digest_of([block.digest for block in self.blocks])
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    layers: Sequence[Layer]
+    ranges: Sequence[Range]
+    token_count: int
+    reserved_count: int
+
+    @classmethod
+    def of(cls, ordinary: Sequence[Block], reserved: dict[int, Token], names: Sequence[Token]) -> "Vocabulary":
+        """From the ordinary blocks, the reserved tokens by id, and the names without ids."""
+        ids = sorted(reserved)
+        layers = [Layer(ordinary)] if ordinary else []
+        for _, window in groupby(ids, key=lambda i: i // WINDOW):
+            cuts = groupby(window, key=lambda i: i // RESERVED_WINDOW)
+            layers.append(Layer([Block.of(reserved[i] for i in cut) for _, cut in cuts]))
+        if names:
+            names = sorted(names, key=lambda token: token.piece)
+            layers.append(Layer([Block.of(names[at : at + WINDOW]) for at in range(0, len(names), WINDOW)]))
+        runs = [run for block in ordinary for run in block.runs]
+        runs += families([(i, reserved[i].piece, reserved[i].kind) for i in ids])
+        reserved_count = len(reserved) + len(names)
+        token_count = reserved_count + sum(len(block.ids) for block in ordinary)
+        return cls(layers, join_ranges(runs), token_count, reserved_count)
+
+    @property
+    def max_id(self) -> int | None:
+        return self.ranges[-1].last_id if self.ranges else None
+
+    @cached_property
+    def digest(self) -> bytes:
+        return digest_of([layer.digest for layer in self.layers])

@@ -1,0 +1,76 @@
+"""Which kind a token is, from what the files say about it."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+from catalog.vocabulary.tokens import ADDED, BYTE, NORMAL, PLACEHOLDER, SPECIAL
+
+
+class PieceType(IntEnum):
+    """SentencePiece's six types, which GGUF shares, and one for formats that have none."""
+
+    UNTYPED = 0
+    NORMAL = 1
+    UNKNOWN = 2
+    CONTROL = 3
+    USER_DEFINED = 4
+    UNUSED = 5
+    BYTE = 6
+
+
+SPECIAL_BY_TYPE: dict[int, bool] = {
+    PieceType.NORMAL: False,
+    PieceType.BYTE: False,
+    PieceType.UNKNOWN: True,
+    PieceType.CONTROL: True,
+}
+
+SPECIAL_NAMES = frozenset(
+    {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "<s>", "</s>", "<unk>", "<pad>", "<mask>"}
+    | {"<cls>", "<sep>", "<blk>", "<blank>", "<eps>", "<sos/eos>"}
+)
+
+CONVERTER_PADDING = re.compile(r"\[PAD[0-9]+\]|<dummy[0-9]{5}>")
+SPARE_NAME = re.compile(
+    r"""
+      <\|(?:[a-z_]*reserved_special_token_|extratoken_|extra_|placeholder|dummy_|reserved_)\d+\|>
+    | <\|EXTRA_\d+_TOKEN\|>
+    | <(?:unused|SPECIAL_|dummy|madeupword|reserved_|unk_)\d+>
+    | \[(?:unused|control_|PAD|UNUSED_TOKEN_)\d+\]
+    | <｜place▁holder▁no▁\d+｜>
+    | madeupword\d+
+    """,
+    re.VERBOSE | re.ASCII,
+)
+
+# The shape of a control token: <s>, [CLS], <|im_end|>.
+MARKER = re.compile(r"<[^\s<>]+>|\[[^\s\[\]]+\]")
+
+
+class Usage(NamedTuple):
+    """What a model's other files add to a token's entry in its base vocabulary."""
+
+    added: bool = False
+    special: bool | None = None
+    has_role: bool = False
+    in_template: bool = False
+
+
+UNUSED = Usage()
+
+
+def classify(
+    piece: str, piece_type: int, usage: Usage, *, special_by_name: bool = False, is_byte: bool = False
+) -> tuple[str, bool | None]:
+    """The kind, by the first rule that matches, and the `special` flag as declared."""
+    typed = SPECIAL_BY_TYPE.get(piece_type)
+    special = typed if usage.special is None else usage.special or bool(typed)
+    spare = piece_type == PieceType.UNUSED or SPARE_NAME.fullmatch(piece)
+    if spare and not usage.has_role and not usage.in_template:
+        return PLACEHOLDER, special
+    if special or usage.has_role or (special_by_name and piece in SPECIAL_NAMES):
+        return SPECIAL, special
+    if usage.added or piece_type == PieceType.USER_DEFINED:
+        return ADDED, special
+    return (BYTE if is_byte else NORMAL), special

@@ -1,0 +1,81 @@
+"""The pieces that one file lists, by id."""
+
+from bisect import bisect_left
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from catalog.vocabulary import limits
+from catalog.vocabulary.kinds import PieceType
+from catalog.vocabulary.spelling import Spelling
+
+
+@dataclass(eq=False)
+class PieceTable:
+    ids: Sequence[int]
+    """Rising, without repeats."""
+    pieces: list[str]
+    spelling: Spelling | None = None
+    """None where the file does not state it."""
+    types: Sequence[int] | None = None
+    exact: dict[int, bytes] = field(default_factory=dict)
+    """Bytes, by id, that the spelling cannot give."""
+    flagged: bool = False
+    """The format marks its special tokens, so a name such as <s> proves nothing."""
+    raw: bool = False
+    """Untyped pieces are learned byte strings, whatever they happen to spell."""
+    literal_user_defined: bool = False
+    displaced: list[tuple[int, str]] = field(default_factory=list)
+    """Entries that lost their id to an earlier entry."""
+    derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    """Work done on this table, kept for the next fine-tune that shares it."""
+
+    def __post_init__(self) -> None:
+        limits.check_count(len(self.pieces))
+        # A character is at most four bytes, so short pieces need no encoding.
+        if max(map(len, self.pieces), default=0) * 4 > limits.MAX_PIECE_BYTES:
+            limits.check_piece_size(max(map(self._stored_size, self.pieces)))
+
+    def _stored_size(self, piece: str) -> int:
+        return len(piece) if self.raw else len(piece.encode())
+
+    @classmethod
+    def from_entries(cls, ids: Sequence[Any], pieces: list[str], **traits: Any) -> "PieceTable":
+        """From ids in any order. Of two entries with one id, the first wins."""
+        count = len(pieces)
+        if set(map(type, ids)) != {int} or min(ids) < 0 or max(ids) > limits.MAX_ID:
+            for token_id, piece in zip(ids, pieces, strict=True):
+                limits.checked_id(token_id, piece)
+        if ids == list(range(count)):
+            return cls(range(count), pieces, **traits)
+        kept = dict(zip(reversed(ids), reversed(pieces), strict=True))
+        displaced = []
+        if len(kept) < count:
+            displaced = [(i, piece) for i, piece in zip(ids, pieces, strict=True) if kept[i] != piece]
+        order = sorted(kept)
+        return cls(order, [kept[i] for i in order], displaced=displaced, **traits)
+
+    def __len__(self) -> int:
+        return len(self.pieces)
+
+    def position(self, token_id: int) -> int | None:
+        at = bisect_left(self.ids, token_id)
+        return at if at < len(self.ids) and self.ids[at] == token_id else None
+
+    def piece_at(self, token_id: int) -> str | None:
+        at = self.position(token_id)
+        return None if at is None else self.pieces[at]
+
+    def type_at(self, token_id: int) -> int:
+        at = self.position(token_id)
+        return PieceType.UNTYPED if at is None or self.types is None else self.types[at]
+
+    @cached_property
+    def id_by_piece(self) -> dict[str, int]:
+        """A repeated piece maps to its last id, as in the loaders."""
+        return dict(zip(self.pieces, self.ids, strict=True))
+
+    def looks_complete(self) -> bool:
+        """The ids start at 0 or 1 and fill 90% of their span."""
+        return bool(self.ids) and self.ids[0] <= 1 and len(self) >= 0.9 * (self.ids[-1] - self.ids[0] + 1)
