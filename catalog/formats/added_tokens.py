@@ -1,0 +1,32 @@
+"""Hugging Face's added-token objects, as several of its files hold them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from catalog.errors import FormatError
+from catalog.formats.claims import Added, checked_piece
+from catalog.vocabulary.limits import checked_id
+
+
+def content_of(token: Any) -> str | None:
+    """A token is a string, or an object with `content`."""
+    content = token.get("content") if isinstance(token, dict) else token
+    return checked_piece(content) if isinstance(content, str) else None
+
+
+def id_from_key(key: Any) -> Any:
+    return int(key) if isinstance(key, str) and key.isascii() and key.isdigit() and len(key) < 30 else key
+
+
+def added_entries(entries: Iterable[tuple[Any, Any]]) -> list[Added]:
+    """From pairs of an id and a token."""
+    added = []
+    for token_id, token in entries:
+        piece = content_of(token)
+        if piece is None:
+            raise FormatError(f"the added token {repr(token)[:60]} has no text `content`; correct it")
+        special = token.get("special") if isinstance(token, dict) else None
+        added.append(
+            Added(checked_id(id_from_key(token_id), piece), piece, special if isinstance(special, bool) else None)
+        )
+    return added

@@ -1,0 +1,16 @@
+"""chat_template.jinja, and the named templates beside it."""
+
+from catalog.formats.claims import Claims
+from catalog.formats.document import Document, Format
+from catalog.formats.text.encoding import require_unicode
+
+
+def _read(document: Document) -> Claims:
+    require_unicode(document.text)
+    folder, _, file = document.name.rpartition("/")
+    # transformers reads the file in text mode, so CRLF reaches it as LF.
+    source = document.text.replace("\r\n", "\n")
+    return Claims(templates={file.removesuffix(".jinja") if folder else "default": source} if source else {})
+
+
+FORMAT = Format("chat-template", lambda document: document.name.endswith(".jinja"), _read)

@@ -1,0 +1,40 @@
+"""CTranslate2 vocabularies: an array of pieces, or one piece a line. The id is the position."""
+
+import re
+
+from catalog.errors import FormatError
+from catalog.formats.claims import Claims, checked_piece
+from catalog.formats.document import Document, Format
+from catalog.formats.text.encoding import table_of_lines
+from catalog.vocabulary.kinds import MARKER
+from catalog.vocabulary.table import PieceTable
+
+NAME = re.compile(r"(shared_|source_|target_)?vocabulary\.(json|txt)")
+
+
+def _is_array(document: Document) -> bool:
+    return isinstance(document.json, list) and set(map(type, document.json)) == {str}
+
+
+def _lines(text: str) -> list[str]:
+    lines = text.removesuffix("\n").split("\n")
+    # A CR is a line ending only if every line has one; otherwise it is a token.
+    if all(line.endswith("\r") for line in lines[:-1]) and (len(lines) > 1 or lines[0].endswith("\r")):
+        return [line.removesuffix("\r") for line in lines]
+    return lines
+
+
+def _read(document: Document) -> Claims:
+    if not document.parsed:
+        pieces = _lines(document.text)
+        return Claims(table=table_of_lines(range(len(pieces)), pieces))
+    if not _is_array(document):
+        raise FormatError("it is not an array of strings; check the format")
+    pieces = document.json
+    if "vocab" not in document.name and all(map(MARKER.fullmatch, pieces)):
+        # A pasted list of special tokens. Their positions in it are not their ids.
+        return Claims(format="added-tokens", names=dict.fromkeys(map(checked_piece, pieces)))
+    return Claims(table=PieceTable(range(len(pieces)), pieces))
+
+
+FORMAT = Format("ctranslate2", _is_array, _read, positional=True)

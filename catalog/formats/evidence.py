@@ -1,0 +1,34 @@
+"""Whether a file that a scan came across is worth reading, from its first bytes.
+
+A label map or a table of scores has the shape of a vocabulary, so shape alone is not enough.
+"""
+
+import re
+
+from catalog.formats import gguf, llama2c, sentencepiece_model
+from catalog.formats.document import Document
+from catalog.formats.text.encoding import wide_encoding
+
+_TOKEN = r"(?:<[^\s<>]{1,60}>|\[[A-Za-z/][^\s\[\]]{0,60}\]|(?:Ġ|▁|\\u0120|\\u2581|\#\#)\w{1,40})"
+_EVIDENCE = re.compile(
+    rf"""
+      (?:^|[\s{{,|])["'`]?{_TOKEN}["'`]?[ \t]*[:=,;|\t ][ \t]*-?\d+(?:\.\d+)?[ \t]*(?:[,}}|;\t\r]|$)
+    | (?:^|[{{,|])[ \t]*["']?\d+["']?[ \t]*[:=,;|\t ][ \t]*["'`]?{_TOKEN}["'`]?[ \t]*(?:[,}}|;\t\r]|$)
+    | "(?:added_tokens|added_tokens_decoder|additional_special_tokens|phoneme_id_map|token_bytes)"\s*:
+    | "(?:bos|eos|unk|pad)_token"\s*:
+    | \d:\ AddedToken\(
+    | \A[A-Za-z0-9+/]{{2}}==\ 0\r?$
+    | \A1\ '\\x00'\ 1\r?$
+    | \A\s*\[\s*"{_TOKEN}"\s*,
+    | ^\W{{0,3}}(?i:(?:token.?)?id\W{{1,5}}(?:token|piece)|(?:token|piece)\W{{1,5}}(?:token.?)?id)\b\W*$
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_QUICK_BYTES = 2**14
+
+
+def looks_like_tokens(document: Document) -> bool:
+    if any(f.recognize(document) for f in (gguf.FORMAT, sentencepiece_model.FORMAT, llama2c.FORMAT)):
+        return True
+    head = document.head[:_QUICK_BYTES]
+    return _EVIDENCE.search(head.decode(wide_encoding(head) or "utf-8-sig", "replace")) is not None

@@ -1,0 +1,39 @@
+"""fairseq's dict.txt: `piece count`. The number is not an id."""
+
+import re
+from itertools import pairwise
+
+from catalog.formats.claims import Claims
+from catalog.formats.document import Document, Format
+from catalog.formats.text import rows
+from catalog.formats.text.encoding import table_of_lines
+
+_IMPLICIT = ("<s>", "<pad>", "</s>", "<unk>")
+_ROW = re.compile(r"(.+?) (\d{1,30})(?: #fairseq:overwrite)?[ \t]*", re.ASCII | re.DOTALL)
+
+
+def _recognize(document: Document) -> bool:
+    if not rows.covers(document, _ROW):
+        return False
+    found = rows.matches(document, _ROW)
+    counts, pieces = [int(match[2]) for match in found], [match[1] for match in found]
+    if sum(piece.endswith((":", "=", ">")) or " " in piece for piece in pieces) * 2 > len(pieces):
+        return False
+    steps = [b - a for a, b in pairwise(counts)]
+    # Numbers that step by one are ids, whichever way they run.
+    if sum(abs(step) == 1 for step in steps) > 0.9 * len(steps) and not (
+        document.name.startswith("dict") and steps[0] < 0
+    ):
+        return False
+    if document.name.startswith("dict") or len(set(counts)) < 0.8 * len(counts):
+        return True
+    return len(steps) > 1 and all(step <= 0 for step in steps) and not rows.mostly_markers(pieces)
+
+
+def _read(document: Document) -> Claims:
+    # A repeated piece takes a new id and leaves its old slot.
+    pieces = [*_IMPLICIT, *(match[1] for match in rows.read_rows(document, _ROW, "piece count", positional=True))]
+    return Claims(table=table_of_lines(range(len(pieces)), pieces))
+
+
+FORMAT = Format("fairseq", _recognize, _read, positional=True)

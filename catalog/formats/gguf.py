@@ -1,0 +1,118 @@
+"""The vocabulary in a GGUF header."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from typing import Any, TypeGuard
+
+import msgspec
+
+from catalog.errors import FormatError
+from catalog.formats.claims import Claims, RoleClaim, decoded_pieces, positive
+from catalog.formats.document import Document, Format
+from catalog.formats.gguf_header import read_header
+from catalog.vocabulary import limits
+from catalog.vocabulary.kinds import SPARE_NAME, PieceType
+from catalog.vocabulary.spelling import BYTE_LEVEL, LITERAL, METASPACE, SENTENCEPIECE, Spelling
+from catalog.vocabulary.table import PieceTable
+
+_KEY = "tokenizer.ggml."
+_SPELLINGS = {
+    "gpt2": BYTE_LEVEL,
+    "bert": Spelling(metaspace=METASPACE),
+    "rwkv": LITERAL,
+    **dict.fromkeys(("llama", "t5", "gemma4"), SENTENCEPIECE),
+}
+# `llama` stands for SentencePiece's BPE and its unigram alike, so it says no algorithm.
+_ALGORITHMS = {"gpt2": "bpe", "gemma4": "bpe", "bert": "wordpiece", "t5": "unigram"}
+_ROLE_KEY = re.compile(r"tokenizer\.ggml\.(\w+)_token_ids?")
+_TEMPLATE_KEY = re.compile(r"tokenizer\.chat_template(?:\.(.+))?")
+_ROLE_NAMES = {"unknown": "unk", "padding": "pad", "seperator": "sep", "separator": "sep"}
+_RWKV_ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|.)", re.DOTALL)
+_RWKV_ESCAPED = {b"t": b"\t", b"n": b"\n", b"r": b"\r"}
+
+
+def _text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else ""
+
+
+def _rwkv_bytes(found: re.Match[bytes]) -> bytes:
+    return bytes.fromhex(found[1][1:].decode()) if len(found[1]) > 1 else _RWKV_ESCAPED.get(found[1], found[1])
+
+
+def _table(model: str, tokens: list[bytes], types: Any) -> PieceTable:
+    limits.check_piece_size(max(map(len, tokens)))
+    spelling = _SPELLINGS.get(model)
+    pieces, exact = decoded_pieces(tokens, metaspace=bool(spelling and spelling.metaspace))
+    if model == "rwkv":
+        exact |= {i: _RWKV_ESCAPE.sub(_rwkv_bytes, token) for i, token in enumerate(tokens) if b"\\" in token}
+    if types is not None:
+        if not isinstance(types, list) or len(types) != len(tokens) or set(map(type, types)) != {int}:
+            raise FormatError("its token types do not match its tokens; convert the model again")
+        types = bytearray(t if 0 <= t <= PieceType.BYTE else PieceType.UNTYPED for t in types)
+    if model == "bert" and types:
+        # Newer converters spell [unused0] as a word start.
+        for i, piece in enumerate(pieces):
+            if piece.startswith(f"{METASPACE}[") and SPARE_NAME.fullmatch(piece[1:]):
+                types[i], exact[i] = PieceType.UNUSED, piece[1:].encode()
+    return PieceTable(
+        range(len(pieces)), pieces, spelling, types, exact, flagged=bool(types), literal_user_defined=model != "gemma4"
+    )
+
+
+def _roles(fields: dict[str, Any]) -> Iterator[RoleClaim]:
+    # The single id comes before Ollama's list, so that it is the effective one.
+    for key in sorted(fields):
+        if found := _ROLE_KEY.fullmatch(key):
+            for token_id in fields[key] if isinstance(fields[key], list) else [fields[key]]:
+                # -1 means unset, also where it was written unsigned.
+                if type(token_id) is int and 0 <= token_id <= limits.MAX_ID:
+                    yield RoleClaim(_ROLE_NAMES.get(found[1], found[1]), token_id)
+
+
+def _properties(fields: dict[str, Any], model: str) -> Iterator[tuple[str, str]]:
+    if model:
+        yield "gguf_model", model
+    if model in _ALGORITHMS:
+        yield "algorithm", _ALGORITHMS[model]
+    for end in ("bos", "eos"):
+        if isinstance(flag := fields.get(f"{_KEY}add_{end}_token"), bool):
+            yield f"add_{end}", str(flag).lower()
+    if _is_strings(merges := fields.get(f"{_KEY}merges")):
+        yield "merges_digest", hashlib.sha256(b"\n".join(merges)).hexdigest()
+
+
+def _is_strings(value: Any) -> TypeGuard[list[bytes]]:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], bytes)
+
+
+def _read(document: Document) -> Claims:
+    header = read_header(document.stream, document.size)
+    fields, document.header = header.fields, header.data
+    model = _text(fields.get(f"{_KEY}model"))
+    claims = Claims(
+        roles=list(_roles(fields)),
+        properties=dict(_properties(fields, model)),
+        vocab_size=positive(fields.get(f"{_text(fields.get('general.architecture'))}.vocab_size")),
+        repeated_keys=header.repeated_keys,
+    )
+    for key, value in fields.items():
+        if (template := _TEMPLATE_KEY.fullmatch(key)) and _text(value):
+            claims.templates[template[1] or "default"] = _text(value)
+    # Dimensions are stored in reverse: the width, then the rows.
+    if len(shape := header.shapes.get("token_embd.weight", ())) == 2 and (rows := positive(shape[1])):
+        claims.embedding_rows = {rows}
+    tokens, types = fields.get(f"{_KEY}tokens"), fields.get(f"{_KEY}token_type")
+    if _is_strings(tokens):
+        # Each quantization of a model repeats its vocabulary.
+        digest = hashlib.sha256(msgspec.msgpack.encode([model, tokens, types])).digest()
+        if (table := document.memo.get(digest)) is None:
+            table = _table(model, tokens, types)
+            document.memo.keep(digest, table, len(table))
+        claims.table = table
+    elif tokens:
+        raise FormatError("its tokens are not strings; convert the model again")
+    return claims
+
+
+FORMAT = Format("gguf", lambda document: document.head.startswith(b"GGUF") and b"\0" in document.head[4:8], _read)

@@ -1,0 +1,17 @@
+"""merges.txt: two pieces a line, and no ids."""
+
+from catalog.formats.claims import Claims, merges_digest
+from catalog.formats.document import Document, Format
+
+
+def _recognize(document: Document) -> bool:
+    return document.name in ("merges.txt", "vocab.bpe") or document.head.startswith(b"#version")
+
+
+def _read(document: Document) -> Claims:
+    # Only the version line is a comment: "# #" is a real merge.
+    merges = (line for line in document.lines if line and not line.startswith("#version"))
+    return Claims(properties={"algorithm": "bpe", "merges_digest": merges_digest(merges)})
+
+
+FORMAT = Format("merges", _recognize, _read)

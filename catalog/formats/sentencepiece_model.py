@@ -1,0 +1,64 @@
+"""SentencePiece .model files: a protobuf message in which the id is the position."""
+
+import re
+from typing import Any
+
+from catalog.errors import FormatError
+from catalog.formats.claims import Claims, RoleClaim, decoded_pieces
+from catalog.formats.document import Document, Format
+from catalog.vocabulary import limits
+from catalog.vocabulary.kinds import PieceType
+from catalog.vocabulary.spelling import SENTENCEPIECE
+from catalog.vocabulary.table import PieceTable
+
+_ALGORITHMS = {1: "unigram", 2: "bpe", 3: "word", 4: "char"}
+_FIRST_PIECE = re.compile(rb"\n([\x02-\x7f])\n([\x00-\x7f])")
+
+
+def _recognize(document: Document) -> bool:
+    """The first piece's lengths must add up, since a text can begin with two short lines too."""
+    head = document.head
+    if not (found := _FIRST_PIECE.match(head)):
+        return False
+    size, text_end = found[1][0], 4 + found[2][0]
+    follows = head[text_end : text_end + 1] in (b"\x15", b"\x18") or text_end == 2 + size
+    return follows and 0 <= 2 + size - text_end <= 7 and head[2 + size : 3 + size] in (b"\n", b"\x12", b"")
+
+
+def _parse(data: bytes) -> Any:
+    from google.protobuf.message import DecodeError
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    try:
+        model = ModelProto.FromString(data)
+    except DecodeError:
+        raise FormatError("this SentencePiece model is cut short or damaged; download it again") from None
+    limits.check_count(len(model.pieces))
+    if not model.pieces:
+        raise FormatError("this SentencePiece model has no pieces; check the format")
+    return model
+
+
+def _read(document: Document) -> Claims:
+    model = _parse(document.data)
+    pieces = [entry.piece for entry in model.pieces]
+    exact: dict[int, bytes] = {}
+    if set(map(type, pieces)) != {str}:
+        pieces, exact = decoded_pieces((p if isinstance(p, bytes) else p.encode() for p in pieces), metaspace=True)
+    types = bytes([entry.type for entry in model.pieces])
+    table = PieceTable(range(len(pieces)), pieces, SENTENCEPIECE, types, exact, flagged=True)
+    claims = Claims(table=table)
+    if model.HasField("trainer_spec"):
+        claims.properties["algorithm"] = _ALGORITHMS[model.trainer_spec.model_type]
+    else:
+        # The pieces come first, so a file cut between two of them still parses.
+        document.notes.append("it has no trainer settings after its pieces, so it may be cut short")
+    # The runtime ignores the ids in trainer_spec. It looks up the named pieces and checks their type.
+    for role in ("unk", "bos", "eos", "pad"):
+        token_id = table.id_by_piece.get(getattr(model.trainer_spec, f"{role}_piece"))
+        if token_id is not None and types[token_id] == (PieceType.UNKNOWN if role == "unk" else PieceType.CONTROL):
+            claims.roles.append(RoleClaim(role, token_id, pieces[token_id]))
+    return claims
+
+
+FORMAT = Format("sentencepiece", _recognize, _read)

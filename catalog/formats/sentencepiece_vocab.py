@@ -1,0 +1,32 @@
+"""SentencePiece .vocab files: `piece<TAB>score`, and the id is the line's number from 0."""
+
+import re
+
+from catalog.formats.claims import Claims
+from catalog.formats.document import Document, Format
+from catalog.formats.text import rows
+from catalog.formats.text.encoding import table_of_lines
+from catalog.vocabulary.spelling import SENTENCEPIECE
+
+_ROW = re.compile(r"(.*)\t(-?(?:\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|inf|nan))[ \t]*", re.ASCII | re.DOTALL)
+
+
+def _recognize(document: Document) -> bool:
+    # Scores are zero or negative; positive whole numbers are ids or counts.
+    scores = [match[2] for match in rows.matches(document, _ROW)]
+    return (
+        len(scores) > 1
+        and sum(s == "0" or s[0] == "-" or s == "0.0" for s in scores) > 0.9 * len(scores)
+        and rows.covers(document, _ROW)
+    )
+
+
+def _read(document: Document) -> Claims:
+    if "\t" in document.text:
+        pieces = [match[1] for match in rows.read_rows(document, _ROW, "piece<TAB>score", positional=True)]
+    else:
+        pieces = list(document.lines)
+    return Claims(table=table_of_lines(range(len(pieces)), pieces, spelling=SENTENCEPIECE))
+
+
+FORMAT = Format("sentencepiece-vocab", _recognize, _read, positional=True)

@@ -1,0 +1,107 @@
+"""Mistral's tekken.json. The special tokens come first, so an id is the rank plus their number."""
+
+import re
+
+import msgspec
+
+from catalog.errors import FormatError
+from catalog.formats.claims import Claims, RoleClaim
+from catalog.formats.document import Document, Format
+from catalog.formats.tiktoken import token_bytes
+from catalog.vocabulary import limits
+from catalog.vocabulary.kinds import PieceType
+from catalog.vocabulary.spelling import BYTE_LEVEL, spell_bytes
+from catalog.vocabulary.table import PieceTable
+
+_LAST_VERSION_WITHOUT_LIST = 7
+_EARLY_SPECIALS = (
+    *("<unk>", "<s>", "</s>", "[INST]", "[/INST]", "[AVAILABLE_TOOLS]", "[/AVAILABLE_TOOLS]", "[TOOL_RESULTS]"),
+    *("[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]", "[IMG_END]", "[PREFIX]", "[MIDDLE]"),
+    *("[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]", "[TOOL_CONTENT]"),
+)
+_ROLES = {"<unk>": "unk", "<s>": "bos", "</s>": "eos", "<pad>": "pad"}
+
+
+class _Config(msgspec.Struct):
+    default_vocab_size: int
+    default_num_special_tokens: int
+    version: str = "v0"
+
+
+class _Rank(msgspec.Struct, gc=False):
+    rank: int
+    token_bytes: str
+
+
+class _Special(msgspec.Struct):
+    rank: int
+    token_str: str
+    is_control: bool = True
+
+
+class _Tekken(msgspec.Struct):
+    config: _Config
+    vocab: list[_Rank]
+    special_tokens: list[_Special] | None = None
+
+
+def _specials(file: _Tekken) -> list[_Special]:
+    count, listed = file.config.default_num_special_tokens, file.special_tokens
+    if listed is None:
+        version = re.match(r"v(\d{1,9})", file.config.version)
+        if version is None or int(version[1]) > _LAST_VERSION_WITHOUT_LIST:
+            raise FormatError(f"version {file.config.version!r} must list its special_tokens; download the file again")
+        listed = [_Special(rank, piece) for rank, piece in enumerate(_EARLY_SPECIALS[:count])]
+    if any(not 0 <= special.rank < count for special in listed):
+        raise FormatError(
+            f"a special token's rank is outside the {count} that its config allows; download the file again"
+        )
+    taken = {special.rank for special in listed}
+    return listed + [_Special(rank, f"<SPECIAL_{rank}>") for rank in range(count) if rank not in taken]
+
+
+def _claims(file: _Tekken) -> Claims:
+    count, size = file.config.default_num_special_tokens, file.config.default_vocab_size
+    limits.check_count(size)
+    if not 0 <= count <= size <= count + len(file.vocab) or size == 0:
+        raise FormatError(f"its config declares {size:,} tokens, which its lists do not hold; download the file again")
+    specials, ranks = _specials(file), file.vocab[: size - count]
+    if any(entry.rank != at for at, entry in enumerate(ranks)):
+        raise FormatError("its ranks do not count up from 0; download the file again")
+    ids = [special.rank for special in specials] + list(range(count, size))
+    pieces = [special.token_str for special in specials] + [spell_bytes(token_bytes(e.token_bytes)) for e in ranks]
+    table = PieceTable.from_entries(ids, pieces, spelling=BYTE_LEVEL, raw=True, flagged=True)
+    types = {s.rank: PieceType.CONTROL if s.is_control else PieceType.USER_DEFINED for s in specials}
+    table.types = [types[token_id] for token_id in range(count)] + [PieceType.UNTYPED] * len(ranks)
+    roles = [RoleClaim(_ROLES[s.token_str], s.rank) for s in specials if s.token_str in _ROLES]
+    return Claims(format="tekken", table=table, roles=roles, properties={"algorithm": "bpe"})
+
+
+def read_clean(document: Document) -> Claims | None:
+    """The quick way for a file that needs no unwrapping."""
+    if not document.head.startswith(b"{") or b'"default_num_special_tokens"' not in document.head:
+        return None
+    limits.check_count(document.data.count(b'"token_bytes"'))
+    try:
+        file = msgspec.json.decode(document.data, type=_Tekken)
+    except (ValueError, RecursionError):
+        return None
+    # If a key repeats, the careful way reports it.
+    keys = {b'"token_bytes":': len(file.vocab), b'"rank":': len(file.vocab) + len(file.special_tokens or ())}
+    keys |= dict.fromkeys((b'"config":', b'"vocab":', b'"default_vocab_size":', b'"default_num_special_tokens":'), 1)
+    return _claims(file) if all(document.data.count(key) == count for key, count in keys.items()) else None
+
+
+def _recognize(document: Document) -> bool:
+    vocab = document.fields.get("vocab")
+    return "config" in document.fields and isinstance(vocab, list) and any("token_bytes" in str(e) for e in vocab[:1])
+
+
+def _read(document: Document) -> Claims:
+    try:
+        return _claims(msgspec.convert(document.json, _Tekken))
+    except msgspec.ValidationError as error:
+        raise FormatError(f"it is not a valid tekken file ({error}); download it again") from None
+
+
+FORMAT = Format("tekken", _recognize, _read)

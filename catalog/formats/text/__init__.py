@@ -1,0 +1,1 @@
+"""Text as people paste and save it: encodings, wrappings, rows and literals."""

@@ -1,0 +1,196 @@
+"""tokenizer.json, the one-file format of the tokenizers library."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from catalog.errors import FormatError
+from catalog.formats.added_tokens import added_entries
+from catalog.formats.claims import Claims, RoleClaim, merges_digest, setting_digest
+from catalog.formats.document import Document, Format
+from catalog.formats.text import strict_json
+from catalog.vocabulary.spelling import LITERAL, METASPACE, Spelling
+from catalog.vocabulary.table import PieceTable
+
+_PARTS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_SCORED = msgspec.json.Decoder(list[tuple[str, float | None]])
+_MERGES = msgspec.json.Decoder(list[str | tuple[str, str]] | None)
+
+
+class _File(msgspec.Struct):
+    model: msgspec.Raw
+
+
+@dataclass
+class _Model:
+    """The `model` section, which fine-tunes seldom change."""
+
+    settings: dict[str, Any]
+    table: PieceTable
+    merges_digest: str | None
+    repeated_keys: list[str]
+
+
+def _steps(step: Any) -> Iterator[dict[str, Any]]:
+    """A normalizer, pre-tokenizer, processor or decoder, with each Sequence flattened."""
+    if isinstance(step, dict):
+        yield step
+        for key in ("normalizers", "pretokenizers", "processors", "decoders"):
+            for inner in step[key] if isinstance(step.get(key), list) else ():
+                yield from _steps(inner)
+
+
+def _mark(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _spelling(fields: dict[str, Any], settings: dict[str, Any], algorithm: str) -> Spelling | None:
+    steps = [s for key in ("decoder", "pre_tokenizer", "normalizer") for s in _steps(fields.get(key))]
+    by_type = {str(step.get("type")): step for step in steps}
+    swaps = [(s.get("pattern"), s.get("content")) for s in steps if s.get("type") == "Replace"]
+    metaspace = ""
+    if "Metaspace" in by_type:
+        metaspace = _mark(by_type["Metaspace"].get("replacement")) or METASPACE
+    elif ({"String": METASPACE}, " ") in swaps or ({"String": " "}, METASPACE) in swaps:
+        metaspace = METASPACE
+    byte_level = "ByteLevel" in by_type
+    spelling = Spelling(
+        byte_level=byte_level,
+        metaspace="" if byte_level else metaspace,
+        byte_fallback=bool(settings.get("byte_fallback")) or "ByteFallback" in by_type,
+        continuation_prefix=_mark(settings.get("continuing_subword_prefix", "##" if algorithm == "wordpiece" else "")),
+        word_end_suffix=_mark(settings.get("end_of_word_suffix")),
+    )
+    return None if spelling == LITERAL else spelling
+
+
+def _algorithm(model: _Model) -> str:
+    """GPT-2's file has no `type`."""
+    if isinstance(declared := model.settings.get("type"), str):
+        return declared.lower()
+    if "merges" in model.settings:
+        return "bpe"
+    if isinstance(model.settings["vocab"], list):
+        return "unigram"
+    return "wordpiece" if "max_input_chars_per_word" in model.settings else "wordlevel"
+
+
+def _model(settings: dict[str, Any], vocab: Any, merges: Any, repeated: list[str]) -> _Model:
+    if isinstance(vocab, dict):
+        table = PieceTable.from_entries(list(vocab.values()), list(vocab)) if vocab else PieceTable([], [])
+    else:
+        try:
+            pieces = [piece for piece, _ in msgspec.convert(vocab, list[tuple[str, Any]])]
+        except msgspec.ValidationError:
+            raise FormatError(
+                "model.vocab is neither a map of ids nor a list of pieces and scores; export it again"
+            ) from None
+        table = PieceTable(range(len(pieces)), pieces)
+    try:
+        digest = None if merges is None else merges_digest([m if type(m) is str else " ".join(m) for m in merges])
+    except TypeError:
+        raise FormatError("model.merges is not a list of pairs of pieces; export it again") from None
+    # Only the shape of the two large parts is kept.
+    slim = settings | {"vocab": type(vocab)()} | ({} if merges is None else {"merges": None})
+    return _Model(slim, table, digest, repeated)
+
+
+def _ends(post_processor: Any) -> dict[str, str]:
+    """Whether a single text gets a special token before it and after it."""
+    first = last = False
+    for step in _steps(post_processor):
+        if step.get("type") in ("BertProcessing", "RobertaProcessing"):
+            first = last = True
+        elif isinstance(single := step.get("single"), list) and single:
+            first, last = (isinstance(end, dict) and "SpecialToken" in end for end in (single[0], single[-1]))
+    return {"add_bos": str(first).lower(), "add_eos": str(last).lower()}
+
+
+def _claims(fields: dict[str, Any], model: _Model) -> Claims:
+    algorithm = _algorithm(model)
+    spelling = _spelling(fields, model.settings, algorithm)
+    source = model.table
+    if spelling not in source.derived:
+        source.derived[spelling] = PieceTable(
+            source.ids, source.pieces, spelling, flagged=True, displaced=source.displaced
+        )
+    added = fields.get("added_tokens") or []
+    if not isinstance(added, list) or not all(isinstance(entry, dict) for entry in added):
+        raise FormatError("added_tokens is not a list of objects; export it again")
+    claims = Claims(
+        format="tokenizer-json",
+        table=source.derived[spelling],
+        added=added_entries((entry.get("id"), entry) for entry in added),
+        repeated_keys=list(model.repeated_keys),
+        properties={"algorithm": algorithm},
+    )
+    if "post_processor" in fields:
+        claims.properties |= _ends(fields["post_processor"])
+    claims.properties |= {
+        f"{k}_digest": setting_digest(fields[k]) for k in ("normalizer", "pre_tokenizer") if k in fields
+    }
+    if model.merges_digest:
+        claims.properties["merges_digest"] = model.merges_digest
+    if type(unk_id := model.settings.get("unk_id")) is int and 0 <= unk_id < 2**31:
+        claims.roles.append(RoleClaim("unk", token_id=unk_id))
+    elif unk := _mark(model.settings.get("unk_token")):
+        claims.roles.append(RoleClaim("unk", piece=unk))
+    return claims
+
+
+def _without(data: bytes, *parts: bytes) -> strict_json.Parsed:
+    """The rest of an object, parsed with care, once its large parts are cut out."""
+    for part in parts:
+        if len(part) > 1000:
+            data = data.replace(part, b"null", 1)
+    if (parsed := strict_json.parse(data.decode())) is None:
+        raise ValueError
+    return parsed
+
+
+def _clean_model(data: bytes) -> _Model:
+    parts = _PARTS.decode(data)
+    vocab, merges = bytes(parts["vocab"]), bytes(parts.get("merges", b"null"))
+    strict_json.check_strings(vocab)
+    rest = _without(data, vocab, merges)
+    if vocab.startswith(b"["):
+        return _model(rest.value, _SCORED.decode(vocab), _MERGES.decode(merges), rest.repeated_keys)
+    entries = _without(vocab)
+    repeated = list(dict.fromkeys(rest.repeated_keys + entries.repeated_keys))
+    return _model(rest.value, entries.value, _MERGES.decode(merges), repeated)
+
+
+def read_clean(document: Document) -> Claims | None:
+    """The quick way for a file that needs no unwrapping: a known `model` is hashed, not parsed."""
+    if not document.head.startswith(b"{") or b'"model"' not in document.data:
+        return None
+    try:
+        data = bytes(msgspec.json.decode(document.data, type=_File).model)
+        key = hashlib.sha256(data).digest()
+        if (model := document.memo.get(key)) is None:
+            model = _clean_model(data)
+            document.memo.keep(key, model, len(model.table))
+        rest = _without(document.data, data)
+    except (ValueError, KeyError, RecursionError):
+        return None
+    claims = _claims(rest.value, model)
+    claims.repeated_keys = list(dict.fromkeys(claims.repeated_keys + rest.repeated_keys))
+    return claims
+
+
+def _recognize(document: Document) -> bool:
+    model = document.fields.get("model")
+    return isinstance(model, dict) and isinstance(model.get("vocab"), dict | list)
+
+
+def _read(document: Document) -> Claims:
+    if not _recognize(document):
+        raise FormatError("it has no model.vocab, so it is not a tokenizer.json; check the format")
+    settings = document.fields["model"]
+    return _claims(document.fields, _model(settings, settings["vocab"], settings.get("merges"), []))
+
+
+FORMAT = Format("tokenizer-json", _recognize, _read)

@@ -1,0 +1,33 @@
+"""Kaldi, k2 and sherpa symbol tables: `piece id`."""
+
+import re
+from itertools import pairwise
+
+from catalog.formats.claims import Claims
+from catalog.formats.document import Document, Format
+from catalog.formats.text import rows
+from catalog.formats.text.encoding import table_of_lines
+
+# A line with only an id is the space token.
+_ROW = re.compile(r"[ \t]*(?:([^ \t]+)[ \t]+)?(\d{1,30})[ \t]*", re.ASCII)
+
+
+def _recognize(document: Document) -> bool:
+    found = rows.matches(document, _ROW)
+    ids, pieces = [int(match[2]) for match in found], [match[1] or "" for match in found]
+    if not rows.covers(document, _ROW) or sum(piece.isdigit() or piece[-1:] in ":,=" for piece in pieces) * 2 > len(
+        pieces
+    ) + 20 * (document.name == "tokens.txt"):
+        return False
+    return ids[0] == 0 and sum(a < b for a, b in pairwise(ids)) >= 0.9 * (len(ids) - 1)
+
+
+def _read(document: Document) -> Claims:
+    found = rows.read_rows(document, _ROW, "piece id")
+    ids = [int(match[2]) for match in found]
+    rows.refuse_cut_id(document, ids)
+    table = table_of_lines(ids, [match[1] or " " for match in found])
+    return Claims(table=table, complete=table.looks_complete() or document.name == "tokens.txt", bare=True)
+
+
+FORMAT = Format("tokens-txt", _recognize, _read)

@@ -1,0 +1,142 @@
+"""Finding the vocabulary in a text, however it was pasted or saved."""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from catalog.errors import FormatError, NotVocabularyError
+from catalog.formats import listing, printed_tokenizer, vocab_txt
+from catalog.formats.claims import Claims
+from catalog.formats.document import Document, Format
+from catalog.formats.text import literal, rows, wrappings
+from catalog.formats.text.strict_json import Parsed
+from catalog.vocabulary import limits
+
+_WEB_PAGE = re.compile(r"\s*<(!doctype html|html[\s>]|\?xml)", re.IGNORECASE)
+_DEEP = re.compile(rf"\s*(?:[\[{{]\s*){{{limits.MAX_NESTING + 1}}}")
+_CUT_AT_START = re.compile(r"""^[ \t]*[{\[]\s*(["'][^\n]*)?\s*\Z""", re.MULTILINE)
+_ENTRY = re.compile(rf"(?:{literal.STRING})\s*:\s*\d+")
+
+
+def read_with(document: Document, format: Format) -> Claims:
+    claims = format.read(document)
+    claims.format = claims.format or format.name
+    if parsed := document.__dict__.get("parsed"):
+        claims.repeated_keys += parsed.repeated_keys
+    return claims
+
+
+class Unwrapper:
+    """Tries the given formats on a text, and on what is left as each wrapping comes off."""
+
+    def __init__(self, json_formats: Sequence[Format], line_formats: Sequence[Format], forced: bool = False) -> None:
+        self._json_formats, self._line_formats, self._forced = json_formats, line_formats, forced
+
+    def read(self, document: Document) -> Claims:
+        if not document.text.strip():
+            raise NotVocabularyError("the file is empty; download or copy it again")
+        if _WEB_PAGE.match(document.text):
+            raise NotVocabularyError("this is a web page, not the file that it shows; download the raw file")
+        if _DEEP.match(document.text):
+            limits.check_nesting(limits.MAX_NESTING + 1)
+        if document.parsed:
+            return self._json(document)
+        if vocab_txt.is_plain_list(document) and not self._forced:
+            return self._lines(document)
+        if any(map(wrappings.FENCE.fullmatch, document.lines)):
+            return self._fenced(document)
+        return self._text(document)
+
+    def _first(self, document: Document, formats: Collection[Format]) -> Claims | None:
+        return next((read_with(document, f) for f in formats if self._forced or f.recognize(document)), None)
+
+    def _json(self, document: Document) -> Claims:
+        if claims := self._first(document, self._json_formats):
+            return claims
+        raise NotVocabularyError(
+            "this JSON is not a vocabulary: it gives no tokens or ids; check that it is the right file"
+        )
+
+    def _lines(self, document: Document) -> Claims:
+        return read_with(document, vocab_txt.format_for(document))
+
+    def _fenced(self, document: Document) -> Claims:
+        *inside, outside = wrappings.fenced_texts(document.lines)
+        found = []
+        for text in inside:
+            with suppress(NotVocabularyError):
+                found.append(
+                    self._text(document.with_text(text.lstrip("\n") if vocab_txt.is_named(document) else text))
+                )
+        if len(found) > 1:
+            raise FormatError(
+                f"{len(found)} code blocks hold tokens, which is ambiguous; save each as a file of its own"
+            )
+        if not found:
+            return self._text(document.with_text(outside))
+        rows.pass_over(document, outside.split("\n"))
+        return found[0]
+
+    def _text(self, document: Document, *, numbered: bool = False) -> Claims:
+        if parsed := document.parsed or literal.bare_entries(document.text):
+            return self._json(document.with_text(document.text, parsed))
+        formats = [f for f in self._line_formats if not (numbered and f.positional)]
+        if claims := next(
+            (read_with(document, f) for f in formats if f is not listing.FORMAT and f.recognize(document)), None
+        ):
+            return claims
+        for peel in (wrappings.without_quote_marks, wrappings.without_cells):
+            if (text := peel(document.lines)) is not None:
+                return self._text(document.with_text(text), numbered=numbered)
+        # Rising numbers are line numbers only if what follows them gives ids of its own.
+        if not numbered and (text := wrappings.without_line_numbers(document.lines)) is not None:
+            with suppress(NotVocabularyError):
+                return self._text(document.with_text(text), numbered=True)
+        if listing.FORMAT in formats and listing.FORMAT.recognize(document):
+            return read_with(document, listing.FORMAT)
+        if claims := self._embedded(document, numbered):
+            return claims
+        if self._forced and self._line_formats and not numbered:
+            return read_with(document, self._line_formats[0])
+        if not numbered and listing.FORMAT in formats and listing.is_among_chatter(document):
+            return read_with(document, listing.FORMAT)
+        if not numbered and not self._forced and vocab_txt.is_named(document):
+            return self._lines(document)
+        if not numbered and _CUT_AT_START.search(document.text):
+            raise FormatError("the text ends before its brackets close, so it is cut short; copy all of it")
+        raise NotVocabularyError(
+            "not a vocabulary in any known format: no ids were found; if it is one token a line, pass --as vocab-txt"
+        )
+
+    def _embedded(self, document: Document, numbered: bool) -> Claims | None:
+        text = document.text
+        if not self._json_formats or printed_tokenizer.FORMAT.recognize(document):
+            return None
+        found = literal.find_all(text)
+        # In a listing, one token may itself look like a literal.
+        if not found or (numbered and sum(end - start for _, start, end in found) * 2 < len(text.strip())):
+            return None
+        if len(found) > 1 and all(isinstance(parsed.value, dict) for parsed, _, _ in found):
+            records = Parsed([p.value for p, _, _ in found], [key for p, _, _ in found for key in p.repeated_keys])
+            with suppress(NotVocabularyError):
+                return self._json(document.with_text(text, records))
+        read = []
+        for parsed, start, end in found:
+            with suppress(NotVocabularyError):
+                read.append((self._json(document.with_text(text, _with_its_key(text, start, parsed))), start, end))
+        if len(read) > 1:
+            raise FormatError(f"{len(read)} separate lists of tokens are ambiguous; save each as a file of its own")
+        if not read:
+            return None
+        claims, start, end = read[0]
+        if _ENTRY.search(around := f"{text[:start]}\n{text[end:]}") or around.count("{") != around.count("}"):
+            raise FormatError("the data is part of a larger object that is cut short; copy all of it")
+        rows.pass_over(document, around.split("\n"))
+        return claims
+
+
+def _with_its_key(text: str, start: int, parsed: Parsed) -> Parsed:
+    """A list after `additional_special_tokens =` is names, and its positions are no ids."""
+    if isinstance(parsed.value, list) and re.search(r"special_tokens\W*\Z", text[max(0, start - 40) : start]):
+        return Parsed({"additional_special_tokens": parsed.value}, parsed.repeated_keys)
+    return parsed

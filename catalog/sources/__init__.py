@@ -1,0 +1,1 @@
+"""Where files live: folders, the Hub, its cache, Ollama and standard input."""

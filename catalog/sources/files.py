@@ -1,0 +1,75 @@
+"""Files and folders as the rest of the catalog sees them, wherever they live."""
+
+import io
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    """Its name in its folder, which says what part it plays there."""
+    origin: str
+    open: Callable[[], BinaryIO]
+    size: int = 0
+    stamp: str | None = None
+    """Changes whenever the content may have. None where that cannot be promised."""
+    given: bool = False
+    """The user named this file, so it is never passed over."""
+    remote: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Folder:
+    """Files that lie together, and the names that their models take."""
+
+    origin: str
+    name: str
+    """For the model that the folder as a whole makes."""
+    files: list[File] = field(default_factory=list)
+    prefix: str = ""
+    """Goes before the stem of a file that is a model of its own."""
+    suffix: str = ""
+    """Goes after it: the revision that was asked for."""
+    revision: str | None = None
+    loose: bool = False
+    """Some files of a folder, picked by the user."""
+    top: bool = False
+    """The very folder that the user named."""
+    single: bool = False
+    """Its files make one model, which takes the folder's name and origin."""
+    error: str | None = None
+
+
+def printable_path(path: str | Path) -> str:
+    """A path as text that SQLite can store, even if the file system's name is not UTF-8."""
+    return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def _stamp(status: os.stat_result) -> str | None:
+    # Windows has no change time, and a modification time can be set back.
+    if os.name == "nt":
+        return None
+    # A second write within one tick of the file system's clock would leave no trace.
+    tick = 0.05e9 if status.st_ctime_ns % 10**9 else 2e9
+    if time.time_ns() - status.st_ctime_ns < tick:
+        return None
+    return f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def local_file(path: str | Path, name: str, origin: str | None = None, *, given: bool = False) -> File:
+    """A file that cannot be reached, such as a broken link, fails when it is opened."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - a Path object costs more than the call, in large trees
+        size, stamp = status.st_size, _stamp(status)
+    except OSError:
+        size, stamp = 0, None
+    return File(printable_path(name), origin or printable_path(path), lambda: Path(path).open("rb"), size, stamp, given)
+
+
+def file_in_memory(data: bytes, name: str, origin: str) -> File:
+    return File(name, origin, lambda: io.BytesIO(data), len(data), given=True)
