@@ -1,0 +1,1 @@
+"""One module per family of findings. Each keeps its explanation beside its logic."""

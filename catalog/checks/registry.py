@@ -1,0 +1,23 @@
+"""Every check."""
+
+from catalog.checks import conflicts, pointers, roles, sizes, templates
+from catalog.checks.check import SEVERITIES, Check
+from catalog.checks.subject import Subject
+from catalog.errors import UsageError
+from catalog.vocabulary.model import Finding
+
+_FAMILIES = (conflicts, sizes, roles, templates, pointers)
+_ALL: list[Check] = [check for family in _FAMILIES for check in family.CHECKS]
+CHECKS = {check.code: check for check in sorted(_ALL, key=lambda check: SEVERITIES.index(check.severity))}
+
+
+def check_named(code: str) -> Check:
+    if code not in CHECKS:
+        raise UsageError(f"there is no check {code!r}; choose from {', '.join(CHECKS)}")
+    return CHECKS[code]
+
+
+def run_checks(subject: Subject) -> list[Finding]:
+    """The worst first."""
+    found = dict.fromkeys(finding for family in _FAMILIES for finding in family.findings(subject))
+    return sorted(found, key=lambda finding: (SEVERITIES.index(finding.severity), finding.code, finding.token_id or 0))

@@ -1,0 +1,72 @@
+"""The ids against the size of the embedding."""
+
+from collections.abc import Iterator
+
+from catalog.checks.check import ERROR, INFO, WARNING, Check, ids_label, quoted
+from catalog.checks.subject import Subject
+from catalog.vocabulary.model import Finding
+from catalog.vocabulary.ranges import gaps
+
+ID_BEYOND_EMBEDDING = Check(
+    "id-beyond-embedding",
+    ERROR,
+    fault="A token's id is at or past the embedding rows, or the configured size if the rows are unknown.",
+    consequence="Any text that holds such a token fails with an index error.",
+    remedy="Call `model.resize_token_embeddings(len(tokenizer))` and save the model, or remove the token.",
+    example="A padding token is appended to the tokenizer, and the model is never resized.",
+    sound="The id that `config.json` names as its image or audio token, when the rows are unknown.",
+)
+ID_GAP = Check(
+    "id-gap",
+    WARNING,
+    fault="There is a hole below the last id.",
+    consequence="Loaders that count the tokens get too small a size, and give added tokens ids that are taken.",
+    remedy="Fill the hole with placeholder tokens, or renumber the tokens and the embedding together.",
+    example="A piece is pruned from a BPE vocabulary, and the later ids stay as they were.",
+    sound="Holes that the format or a preset intends, "
+    "and any id of a partial model or of one that keeps tokens in code.",
+)
+UNASSIGNED_ROWS = Check(
+    "unassigned-rows",
+    INFO,
+    fault="The embedding has rows that no token uses.",
+    consequence="This is usually padding for speed; a sampled id there decodes to nothing.",
+    remedy="Nothing needs mending, and new tokens can take these rows without a resize.",
+    example="T5 has 32,100 tokens and 32,128 rows.",
+)
+CHECKS = (ID_BEYOND_EMBEDDING, ID_GAP, UNASSIGNED_ROWS)
+
+
+def _size_fact(subject: Subject) -> str:
+    if subject.embedding_rows:
+        return f"the embedding in {subject.size_source} has {subject.embedding_rows:,} rows"
+    return f"{subject.size_source} sets the size to {subject.vocab_size:,}"
+
+
+def _beyond(subject: Subject, size: int) -> Iterator[Finding]:
+    end = subject.spans[-1][1] + 1
+    allowed = [(0, size - 1), *gaps(subject.spans, end), *((i, i) for i in subject.media_ids if i is not None)]
+    for first, last in gaps(allowed, end):
+        if token := subject.token_at(first):
+            which = (
+                f"{quoted(token.piece)} has id {first}"
+                if first == last
+                else f"{ids_label(first, last)} have tokens, from {quoted(token.piece)} on"
+            )
+            yield ID_BEYOND_EMBEDDING.finding(f"{which}, but {_size_fact(subject)}", subject.size_source, first, last)
+
+
+def findings(subject: Subject) -> Iterator[Finding]:
+    if not subject.spans:
+        return
+    size, end = subject.embedding_rows or subject.vocab_size, subject.spans[-1][1] + 1
+    if size and end > size:
+        yield from _beyond(subject, size)
+    for first, last in subject.holes:
+        fact = f"{subject.base_source or 'the model'} and its companions have no token at {ids_label(first, last)}"
+        if subject.renumbered_from == last + 1:
+            fact += f", so the tokenizers library will not load the added token at id {last + 1} under that id"
+        yield ID_GAP.finding(fact, subject.base_source, first, last)
+    if size and size > end and subject.closed:
+        fact = f"{_size_fact(subject)}, and no token uses {ids_label(end, size - 1)}"
+        yield UNASSIGNED_ROWS.finding(fact, subject.size_source, end, size - 1)

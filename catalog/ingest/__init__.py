@@ -1,0 +1,1 @@
+"""From files to models: which files belong together, and what they say when merged."""

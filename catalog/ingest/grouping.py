@@ -1,0 +1,210 @@
+"""Which files of a folder make which models."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from catalog.errors import CatalogError, FormatError, LfsPointerError, UsageError
+from catalog.ingest.members import Failure, Group, Member, MemberReader, failure_of
+from catalog.ingest.options import Options
+from catalog.ingest.plan import is_candidate, own_name
+from catalog.sources import names
+from catalog.sources.files import File, Folder
+
+log = logging.getLogger(__name__)
+
+
+def _is_conventional(name: str) -> bool:
+    return names.is_base(name) or names.is_companion(name)
+
+
+def _is_model(member: Member) -> bool:
+    """A GGUF file can declare a size and no tokens."""
+    return member.claims.lists_tokens or (member.claims.format == "gguf" and bool(member.claims.vocab_size))
+
+
+def _side(member: Member, members: list[Member]) -> str | None:
+    """Which half of a translation model a base vocabulary is, if the model has two."""
+    if side := names.side_of(member.name):
+        return side
+    bases = {other.name for other in members if other.claims.is_base}
+    if bases == {"source.spm", "target.spm"}:
+        return names.stem_of(member.name)
+    return "source" if "target_vocab.json" in bases else None
+
+
+class _Grouping:
+    """Files with conventional names share one model. The others are read one by one, and soon let go."""
+
+    def __init__(self, folder: Folder, options: Options, reader: MemberReader) -> None:
+        self.folder, self.reader = folder, reader
+        self.joined = folder.single or bool(options.name)
+        self.files = [file for file in folder.files if is_candidate(file)]
+        self.shared: list[Member] = []
+        self.pointers: list[tuple[File, CatalogError]] = []
+        self.errors: list[tuple[File, CatalogError]] = []
+
+    def groups(self) -> Iterator[Group | Failure]:
+        present = {file.name for file in self.files}
+        others = []
+        for file in self.files:
+            if _is_conventional(file.name) or names.side_of(file.name):
+                self._share(file)
+            elif file.name.endswith(".vocab") and f"{names.stem_of(file.name)}.model" in present:
+                log.debug("%s: passed over: it only lists the pieces of the .model beside it", file.origin)
+            elif not names.is_weights(file.name):
+                others.append(file)
+        if self.joined:
+            for file in others:
+                self._share(file)
+        else:
+            yield from self._models_of_their_own(others)
+        yield from self._shared_models()
+
+    def _share(self, file: File) -> None:
+        try:
+            member = self.reader.read(file, alone=len(self.files) == 1)
+            self.shared += [member] if member else []
+        except LfsPointerError as error:
+            self.pointers.append((file, error))
+        except CatalogError as error:
+            self.errors.append((file, error))
+
+    def _has_base(self) -> bool:
+        return any(m.claims.is_base for m in self.shared) or any(names.is_base(file.name) for file, _ in self.errors)
+
+    def _models_of_their_own(self, files: list[File]) -> Iterator[Group | Failure]:
+        stems = Counter(names.stem_of(file.name) for file in files if file.given or not file.name.endswith(".bin"))
+        # The first base waits: if it proves to be the only one, it is the folder's model.
+        waiting: tuple[File, Member | CatalogError] | None = None
+        bases = int(self._has_base())
+        for file in files:
+            outcome: Member | CatalogError | None
+            try:
+                outcome = self.reader.read(file, alone=True)
+            except CatalogError as error:
+                outcome = error
+            if outcome is None:
+                continue
+            if isinstance(outcome, Member) and not _is_model(outcome):
+                self.shared += [outcome] if file.given or outcome.claims.format == "merges" else []
+                continue
+            if isinstance(outcome, LfsPointerError) and self._has_base():
+                self.pointers.append((file, outcome))
+                continue
+            if isinstance(outcome, Member):
+                is_base = outcome.claims.is_base and outcome.claims.format != "gguf"
+            else:
+                is_base = names.hints_at_vocabulary(file.name)
+            bases += is_base
+            if is_base and bases == 1:
+                waiting = (file, outcome)
+                continue
+            if waiting and bases > 1:
+                yield from self._own(*waiting, stems)
+                waiting = None
+            yield from self._own(file, outcome, stems)
+        if waiting and isinstance(waiting[1], Member):
+            self.shared.append(waiting[1])
+        elif waiting and isinstance(waiting[1], CatalogError):
+            self.errors.append((waiting[0], waiting[1]))
+
+    def _own(self, file: File, outcome: Member | CatalogError, stems: Counter[str]) -> Iterator[Group | Failure]:
+        # Namesakes such as a.json and a.csv keep their extensions.
+        name = own_name(self.folder, file.name + "." * (stems[names.stem_of(file.name)] > 1))
+        if isinstance(outcome, Member):
+            yield from _languages(Group(name, file.origin, [outcome], revision=self.folder.revision))
+        else:
+            yield failure_of(name, [outcome])
+
+    def _identity(self) -> tuple[str, str]:
+        """The name and the origin of the shared model."""
+        folder = self.folder
+        read = [
+            (m.name, m.source.path) for m in sorted(self.shared, key=lambda m: (not m.claims.is_base, not _is_model(m)))
+        ]
+        files = read + [(file.name, file.origin) for file, _ in self.errors + self.pointers]
+        if folder.single or not files:
+            return folder.name, folder.origin
+        name, origin = files[0]
+        generic = _is_conventional(name) or names.side_of(name) is not None
+        if not folder.loose:
+            return folder.name, origin if names.is_gguf(name) else folder.origin
+        if generic and len(files) > 1:
+            origin = origin.rpartition("/")[0] or origin
+        return folder.name if generic or self.joined else own_name(folder, name), origin
+
+    def _faults(self) -> list[CatalogError]:
+        """A broken config.json matters only where it belongs to a model."""
+        usable = any(member.claims.is_base for member in self.shared)
+        faults = self.errors + ([] if usable else self.pointers)
+        if not any(map(_is_model, self.shared)):
+            faults = [(f, e) for f, e in faults if f.given or f.name not in ("config.json", "generation_config.json")]
+        return [error for _, error in faults]
+
+    def _shared_models(self) -> Iterator[Group | Failure]:
+        name, origin = self._identity()
+        try:
+            if faults := self._faults():
+                yield failure_of(name, faults)
+            elif any(map(_is_model, self.shared)):
+                self._refuse_two_bases()
+                self.shared += self.reader.read_weights([file for file in self.files if names.is_weights(file.name)])
+                group = Group(
+                    name, origin, self.shared, [file for file, _ in self.pointers], revision=self.folder.revision
+                )
+                for side in _sides(group):
+                    yield from _languages(side)
+            elif given := [m.source.path for m in self.shared if m.given] + [
+                f.origin for f in self.files if f.given and names.is_weights(f.name)
+            ]:
+                self.reader.read_weights([file for file in self.files if names.is_weights(file.name)])
+                raise FormatError(
+                    f"{given[0]}: it lists no tokens; give the model's folder, or its vocabulary file too"
+                )
+        except CatalogError as error:
+            yield failure_of(name, [error])
+
+    def _refuse_two_bases(self) -> None:
+        places: dict[str, str] = {}
+        for member in self.shared:
+            path = member.source.path
+            together = _is_conventional(member.name) or names.side_of(member.name)
+            if member.claims.is_base:
+                places.setdefault(path.rpartition("/")[0] if together else path, path)
+        if self.joined and len(places) > 1:
+            first, second, *_ = places.values()
+            raise UsageError(
+                f"{first} and {second} are two base vocabularies, so one name cannot join them; ingest each alone"
+            )
+
+
+def _sides(group: Group) -> Iterator[Group]:
+    sides = {member.name: _side(member, group.members) for member in group.members if member.claims.is_base}
+    for side in dict.fromkeys(sides.values()) or [None]:
+        yield replace(group, members=[m for m in group.members if sides.get(m.name, side) == side], part=side or "")
+
+
+def _languages(group: Group) -> Iterator[Group]:
+    """One model per language of a nested vocab.json. The other files describe only the selected one."""
+    nested = next((member for member in group.members if member.claims.languages), None)
+    if nested is None:
+        yield group
+        return
+    selected = next(filter(None, (member.claims.language for member in group.members)), None)
+    for language, table in nested.claims.languages.items():
+        members = [replace(nested, claims=replace(nested.claims, table=table, languages={}))]
+        for member in group.members:
+            claims = member.claims
+            if language != selected and len(nested.claims.languages) > 1:
+                roles = [role for role in claims.roles if role.token_id is None]
+                claims = replace(claims, table=None, added=None, roles=roles, vocab_size=None, embedding_rows=set())
+            members += [] if member is nested else [replace(member, claims=claims)]
+        yield replace(group, members=members, part=language)
+
+
+def groups_in(folder: Folder, options: Options, reader: MemberReader) -> Iterator[Group | Failure]:
+    if folder.error:
+        return iter([Failure(folder.name, folder.error)])
+    return _Grouping(folder, options, reader).groups()

@@ -1,0 +1,115 @@
+"""Reading the files of a model."""
+
+import logging
+from dataclasses import dataclass, field
+
+from catalog.errors import CatalogError, FormatError, LfsPointerError, NotVocabularyError, SourceError
+from catalog.formats import evidence, registry
+from catalog.formats.claims import Claims
+from catalog.formats.document import Document, Memo
+from catalog.ingest.options import Options
+from catalog.sources import names
+from catalog.sources.files import File
+from catalog.vocabulary.model import Source
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Member:
+    """One file of a model, read."""
+
+    name: str
+    claims: Claims
+    source: Source
+    given: bool = False
+
+
+@dataclass
+class Group:
+    """The files of one model."""
+
+    name: str
+    origin: str
+    members: list[Member]
+    pointers: list[File] = field(default_factory=list)
+    part: str = ""
+    """`source`, `target` or a language, where one origin has several id spaces."""
+    revision: str | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}:{self.part}" if self.part else self.name
+
+
+@dataclass(frozen=True)
+class Failure:
+    name: str
+    message: str
+
+
+class MemberReader:
+    def __init__(self, options: Options) -> None:
+        self._forced = registry.format_named(options.format) if options.format else None
+        self._memo = Memo()
+
+    def read(self, file: File, *, alone: bool = False) -> Member | None:
+        """None for a file that a scan came across and that is no vocabulary."""
+        part = names.is_companion(file.name) or names.is_weights(file.name)
+        expected = file.given or part or names.is_surely_base(file.name) or names.is_gguf(file.name)
+        hinted = names.hints_at_vocabulary(file.name)
+        try:
+            with file.open() as stream:
+                document = Document(file.name, stream, self._memo)
+                if not (expected or hinted or evidence.looks_like_tokens(document)):
+                    raise NotVocabularyError("nothing in its name or its start points to tokens")
+                claims, sha256 = registry.read(document, None if part and not alone else self._forced)
+                source = Source(file.origin, claims.format, document.size, sha256)
+        except NotVocabularyError as error:
+            if expected:
+                raise NotVocabularyError(f"{file.origin}: {error}") from None
+            log.log(logging.INFO if hinted else logging.DEBUG, "%s: passed over: %s", file.origin, error)
+            return None
+        except FormatError as error:
+            raise type(error)(f"{file.origin}: {error}") from None
+        except OSError as error:
+            if expected or hinted:
+                raise SourceError(
+                    f"{file.origin}: cannot be read ({error.strerror}); check the file and its permissions"
+                ) from None
+            log.info("%s: passed over: cannot be read (%s)", file.origin, error.strerror)
+            return None
+        for note in claims.notes:
+            log.info("%s: %s", file.origin, note)
+        return Member(file.name, claims, source, file.given)
+
+    def read_weights(self, files: list[File]) -> list[Member]:
+        """The headers that give the embedding's rows. Weights that were never fetched leave them unknown."""
+        by_name = {file.name: file for file in files}
+        index = by_name.get("model.safetensors.index.json") or next(
+            (f for f in files if f.name.endswith(".json")), None
+        )
+        members = []
+        if "model.safetensors" in by_name:
+            shards = ["model.safetensors"]
+        elif index and (members := self._fetched([index])):
+            shards = members[0].claims.shards
+        else:
+            shards = [name for name in by_name if name.endswith(".safetensors")]
+        return members + self._fetched([by_name[name] for name in shards if name in by_name])
+
+    def _fetched(self, files: list[File]) -> list[Member]:
+        members = []
+        for file in files:
+            try:
+                member = self.read(file) if file.size or file.remote else None
+            except LfsPointerError:
+                member = None
+            if member is None:
+                log.info("%s: not downloaded, so the embedding's rows are unknown", file.origin)
+            members += [member] if member else []
+        return members
+
+
+def failure_of(name: str, errors: list[CatalogError]) -> Failure:
+    return Failure(name, "\n".join(map(str, errors)))
