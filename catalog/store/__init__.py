@@ -1,0 +1,1 @@
+"""The SQLite file: its schema, connections, upgrades, upkeep and the one writer."""
