@@ -1,0 +1,57 @@
+"""A SQLite catalog of model vocabularies. `__all__` is the whole public interface."""
+
+from typing import TYPE_CHECKING, Any
+
+from catalog.errors import CatalogError, IncompleteCheckError
+
+if TYPE_CHECKING:
+    from catalog.api.catalog import Catalog
+    from catalog.records import (
+        CompatRow,
+        ConflictRow,
+        DiffRow,
+        FindingRow,
+        FreeRow,
+        IngestRow,
+        ModelDetail,
+        ModelRow,
+        RangeRow,
+        RemapRow,
+        RoleRow,
+        ScriptRow,
+        SimilarRow,
+        SourceRow,
+        TokenRow,
+        Unlisted,
+    )
+
+__all__ = [
+    "Catalog",
+    "CatalogError",
+    "CompatRow",
+    "ConflictRow",
+    "DiffRow",
+    "FindingRow",
+    "FreeRow",
+    "IncompleteCheckError",
+    "IngestRow",
+    "ModelDetail",
+    "ModelRow",
+    "RangeRow",
+    "RemapRow",
+    "RoleRow",
+    "ScriptRow",
+    "SimilarRow",
+    "SourceRow",
+    "TokenRow",
+    "Unlisted",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that help and shell completion do not wait for SQLAlchemy.
+    if name not in __all__:
+        raise AttributeError(f"module 'catalog' has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module("catalog.api.catalog" if name == "Catalog" else "catalog.records"), name)

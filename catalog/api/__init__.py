@@ -1,0 +1,1 @@
+"""The `Catalog` class, and the flows that join the stages behind it."""

@@ -1,0 +1,83 @@
+"""The commands that ask across models."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from catalog.cli.printer import Printer
+from catalog.cli.wiring import FOUND, TARGET_HELP, Models, model_argument, tell
+from catalog.output import comparisons
+from catalog.records import CompatRow, ConflictRow, DiffRow, FreeRow, RemapRow, SimilarRow
+
+if TYPE_CHECKING:
+    from catalog import Catalog
+
+_A = Annotated[str, model_argument("A", TARGET_HELP)]
+_B = Annotated[str, model_argument("B", TARGET_HELP)]
+
+
+def conflicts(catalog: "Catalog", out: Printer, models: Models = None) -> None:
+    """Which ids do models reserve for different tokens?
+
+    Example: catalog conflicts bracket-32k llama3-at-32k
+    """
+    out.records(ConflictRow, catalog.conflicts(*models or ()), comparisons.conflicts_table)
+
+
+def free(
+    catalog: "Catalog",
+    out: Printer,
+    targets: Annotated[list[str], model_argument("TARGET...", TARGET_HELP)],
+    count: Annotated[int | None, typer.Option(metavar="N", help="Take N ids, past the embedding if need be.")] = None,
+) -> None:
+    """Which ids can I take in all of these? Exit 1 if --count cannot be met.
+
+    Example: catalog free bracket-32k llama3-at-32k --count 4
+    """
+    rows = catalog.free(*targets, count=count)
+    out.records(FreeRow, rows, comparisons.free_table)
+    if any(not row.needs_resize for row in rows):
+        tell("a spare slot's embedding is usually untrained; initialize it and train it", "note: ")
+    if count is None and not rows:
+        tell("with --count N, ids past the embedding of complete models are offered too", "note: ")
+    if count and (found := sum(row.size for row in rows)) < count:
+        tell(f"only {found:,} of the {count:,} ids asked for are known to be free", "note: ")
+        raise typer.Exit(FOUND)
+
+
+def diff(catalog: "Catalog", out: Printer, a: _A, b: _B) -> None:
+    """What changed from A to B? Exit 1 if anything but a converter's padding did.
+
+    Example: catalog diff llama3-at-32k llama3.1-specials
+    """
+    rows = catalog.diff(a, b)
+    out.records(DiffRow, rows, comparisons.diff_table)
+    if not all(row.padding for row in rows):
+        raise typer.Exit(FOUND)
+
+
+def remap(catalog: "Catalog", out: Printer, a: _A, b: _B) -> None:
+    """Which id in B is each token of A?
+
+    Example: catalog remap llama3-at-32k llama3.1-specials --format csv
+    """
+    out.records(RemapRow, catalog.remap(a, b), comparisons.remap_table)
+
+
+def compat(catalog: "Catalog", out: Printer, a: _A, b: _B) -> None:
+    """Can A draft for B, or be merged with it?
+
+    Example: catalog compat bracket-32k llama3-at-32k
+    """
+    out.records(CompatRow, catalog.compat(a, b), comparisons.compat_table)
+
+
+def similar(
+    catalog: "Catalog", out: Printer, model: Annotated[str, model_argument("MODEL", "A stored model's name.")]
+) -> None:
+    """Which stored models are nearest, and how does MODEL relate to each?
+
+    Example: catalog similar llama3-at-32k
+    """
+    out.records(SimilarRow, catalog.similar(model), partial(comparisons.similar_table, model=model))

@@ -1,0 +1,101 @@
+"""The commands that look things up."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from catalog.cli.printer import Printer
+from catalog.cli.wiring import TARGET_HELP, Models, complete_model, model_argument, tell
+from catalog.output import listings, lookups, model_view
+from catalog.records import ModelRow, RangeRow, ScriptRow, TokenRow
+
+if TYPE_CHECKING:
+    from catalog import Catalog
+
+_Glob = Annotated[
+    str | None, typer.Option("--model", metavar="GLOB", help="Only these models.", autocompletion=complete_model)
+]
+_Reserved = Annotated[bool, typer.Option("--reserved", help="Only special, added and placeholder tokens.")]
+
+
+def models(
+    catalog: "Catalog", out: Printer, glob: Annotated[str | None, model_argument("[GLOB]", "Only these names.")] = None
+) -> None:
+    """What is in the catalog?
+
+    Example: catalog models 'llama*'
+    """
+    out.records(ModelRow, catalog.models(glob), listings.models_table)
+
+
+def show(catalog: "Catalog", out: Printer, target: Annotated[str, model_argument("TARGET", TARGET_HELP)]) -> None:
+    """One model: its sizes, id map, ranges, roles, sources and findings.
+
+    Example: catalog show llama3.1-specials
+    """
+    model = catalog.show(target)
+    out.one(model, lambda screen: model_view.show_model(screen, model))
+
+
+def id_(
+    catalog: "Catalog",
+    out: Printer,
+    ids: Annotated[list[str], typer.Argument(metavar="IDS...", help="Such as 32000, 128,000 or 32000-32010.")],
+    reserved: _Reserved = False,
+    model: _Glob = None,
+) -> None:
+    """Who holds, or reserves, an id?
+
+    Example: catalog id 32000 --reserved
+    """
+    several = len(ids) > 1 or not ids[0].replace(",", "").isdigit()
+    out.records(
+        TokenRow,
+        catalog.id(*ids, reserved=reserved, model=model),
+        lambda screen, rows: lookups.id_table(
+            screen, rows, catalog.unlisted(*ids, model=model), reserved=reserved, several=several
+        ),
+    )
+
+
+def token(
+    catalog: "Catalog",
+    out: Printer,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="A piece such as Ġthe, or its text, such as ' the'.")],
+    regex: Annotated[bool, typer.Option("--regex", help="TEXT is a regular expression to search for.")] = False,
+    model: _Glob = None,
+) -> None:
+    """Who has a token, by piece or by text?
+
+    Example: catalog token '<|eot_id|>'
+    """
+    out.records(TokenRow, catalog.token(text, regex=regex, model=model), lookups.token_table)
+
+
+def ranges(catalog: "Catalog", out: Printer, models: Models = None, reserved: _Reserved = False) -> None:
+    """How is the id space laid out?
+
+    Example: catalog ranges gptj-chat
+    """
+    out.records(RangeRow, catalog.ranges(*models or (), reserved=reserved), listings.ranges_table)
+
+
+def scripts(catalog: "Catalog", out: Printer, models: Models = None) -> None:
+    """How many tokens per writing system?
+
+    Example: catalog scripts 'llama*'
+    """
+    out.records(ScriptRow, catalog.scripts(*models or ()), listings.scripts_table)
+
+
+def report(
+    catalog: "Catalog",
+    path: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.html", help="The file to write.")],
+    models: Models = None,
+) -> None:
+    """Write all of it as one page that opens offline.
+
+    Example: catalog report -o report.html
+    """
+    tell(f"Wrote {catalog.report(*models or (), output=path)}")

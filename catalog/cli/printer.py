@@ -1,0 +1,76 @@
+"""Rows to stdout, in the format that was asked for."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from enum import StrEnum, auto
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from catalog.errors import UsageError
+from catalog.output import machine
+from catalog.output.screen import Screen
+
+R = TypeVar("R")
+
+
+class Format(StrEnum):
+    table = auto()
+    json = auto()
+    jsonl = auto()
+    csv = auto()
+    tsv = auto()
+    markdown = auto()
+
+
+@contextmanager
+def _until_the_reader_leaves() -> Iterator[None]:
+    """`| head` ends the output quietly, and the exit code stays what it would have been."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@dataclass(frozen=True)
+class Printer:
+    format: Format
+    everything: bool
+    exact: bool
+
+    def records(self, record: type[R], rows: Sequence[R], table: Callable[[Screen, Sequence[R]], None]) -> None:
+        if self.format is Format.table:
+            self.draw(lambda screen: table(screen, rows))
+        else:
+            columns = [field.name for field in fields(record)]  # type: ignore[arg-type]
+            self.rows(columns, map(attrgetter(*columns), rows), rows)
+
+    def draw(self, table: Callable[[Screen], None]) -> None:
+        with _until_the_reader_leaves():
+            table(Screen(sys.stdout, everything=self.everything))
+
+    def rows(
+        self, columns: Sequence[str], rows: Iterable[Sequence[Any]], objects: Iterable[object] | None = None
+    ) -> None:
+        with _until_the_reader_leaves():
+            if self.format in (Format.json, Format.jsonl):
+                objects = machine.json_objects(columns, rows) if objects is None else objects
+                machine.write_json(sys.stdout, objects, as_array=self.format is Format.json)
+            elif self.format is Format.markdown:
+                machine.write_markdown(sys.stdout, columns, rows)
+            else:
+                machine.write_delimited(
+                    sys.stdout, columns, rows, "," if self.format is Format.csv else "\t", exact=self.exact
+                )
+
+    def one(self, record: object, table: Callable[[Screen], None]) -> None:
+        if self.format is Format.table:
+            self.draw(table)
+        elif self.format is Format.json:
+            with _until_the_reader_leaves():
+                machine.write_object(sys.stdout, record)
+        else:
+            raise UsageError(f"this is one object, not rows, so it has no {self.format} form; use --json")

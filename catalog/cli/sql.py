@@ -1,0 +1,51 @@
+"""`catalog sql`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from catalog.cli.printer import Format, Printer
+from catalog.errors import UsageError
+from catalog.output import listings
+
+if TYPE_CHECKING:
+    from catalog import Catalog
+
+_FLAGS = ("-p", "--param")
+
+
+class PairedParameters(TyperCommand):
+    """Typer has no repeatable option of two values, so `-p NAME VALUE` is passed on as `-p NAME -p VALUE`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        rest, spread = list(args), []
+        while rest:
+            spread.append(rest.pop(0))
+            if spread[-1] in _FLAGS and len(rest) > 1:
+                spread += [rest.pop(0), _FLAGS[0], rest.pop(0)]
+        return super().parse_args(ctx, spread)
+
+
+def sql(
+    catalog: "Catalog",
+    out: Printer,
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="One SELECT statement, or - to read it from stdin.")],
+    values: Annotated[
+        list[str] | None, typer.Option(*_FLAGS, metavar="NAME VALUE", help="The text for :NAME. May be repeated.")
+    ] = None,
+) -> None:
+    """Ask anything else, read-only.
+
+    Example: catalog sql 'SELECT model, piece FROM tokens WHERE token_id = :id' -p id 32000
+    """
+    values = values or []
+    if len(values) % 2:
+        raise UsageError("-p takes a name and a value, as in -p id 32000")
+    parameters = {name.removeprefix(":"): value for name, value in zip(values[::2], values[1::2], strict=True)}
+    with catalog.stream_sql(sys.stdin.read() if query == "-" else query, parameters) as (columns, rows):
+        if out.format is Format.table:
+            out.draw(lambda screen: listings.query_table(screen, columns, rows))
+        else:
+            out.rows(columns, rows)

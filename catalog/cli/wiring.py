@@ -1,0 +1,114 @@
+"""What all commands share: the --db and output options, notes on stderr, and the exit code of a failure."""
+
+import inspect
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+import catalog
+from catalog.cli.printer import Format, Printer
+from catalog.errors import CatalogError
+from catalog.output.visible import safe
+
+FOUND, FAILED = 1, 2
+DB_HELP = "The catalog file. Default: CATALOG_DB, else one in your data folder."
+
+
+def _option(name: str, default: object, annotation: Any) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+_DB_OPTIONS = [
+    _option("db", None, Annotated[Path | None, typer.Option("--db", help=DB_HELP)]),
+    _option("context", None, typer.Context),
+]
+_OUTPUT_OPTIONS = [
+    _option("output_format", Format.table, Annotated[Format, typer.Option("--format", help="How to print the rows.")]),
+    _option("as_json", False, Annotated[bool, typer.Option("--json", help="Short for --format json.")]),
+    _option("everything", False, Annotated[bool, typer.Option("--all", help="Do not shorten the table.")]),
+    _option(
+        "exact",
+        False,
+        Annotated[bool, typer.Option("--exact", help="In CSV and TSV, put no apostrophe before formulas.")],
+    ),
+]
+
+
+def tell(message: str, label: str = "") -> None:
+    with suppress(BrokenPipeError):
+        print(f"{label}{safe(message)}", file=sys.stderr)
+
+
+def tell_error(message: str) -> None:
+    for line in message.split("\n"):
+        tell(line, "error: ")
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage(), "note: ")
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    logger, notes = logging.getLogger("catalog"), _Notes()
+    level = logger.level
+    logger.addHandler(notes)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    except CatalogError as error:
+        tell_error(str(error))
+        raise typer.Exit(FAILED) from None
+    except (OSError, UnicodeError, MemoryError) as error:
+        tell_error(f"{error or 'out of memory'}; correct that and run the command again")
+        raise typer.Exit(FAILED) from None
+    finally:
+        logger.removeHandler(notes)
+        logger.setLevel(level)
+
+
+def _wired(function: Callable[..., None]) -> Callable[..., None]:
+    """A command's parameters `catalog` and `out` become the shared options."""
+    own = dict(inspect.signature(function).parameters)
+    del own["catalog"]
+    prints = own.pop("out", None) is not None
+
+    def command(context: typer.Context, db: Path | None, **given: Any) -> None:
+        if prints:
+            as_json, chosen = given.pop("as_json"), given.pop("output_format")
+            given["out"] = Printer(Format.json if as_json else chosen, given.pop("everything"), given.pop("exact"))
+        with _reported(), catalog.Catalog(db or context.obj) as opened:
+            function(catalog=opened, **given)
+
+    parameters = [*own.values(), *(_OUTPUT_OPTIONS if prints else ()), *_DB_OPTIONS]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    command.__doc__ = function.__doc__
+    return command
+
+
+def add_commands(app: typer.Typer, *functions: Callable[..., None], cls: type[TyperCommand] | None = None) -> None:
+    for function in functions:
+        app.command(function.__name__.rstrip("_"), cls=cls)(_wired(function))
+
+
+def complete_model(context: typer.Context, incomplete: str) -> list[str]:
+    path = context.params.get("db") or context.find_root().params.get("path")
+    with suppress(CatalogError), catalog.Catalog(path) as opened:
+        return [row.name for row in opened.models() if row.name.startswith(incomplete)]
+    return []
+
+
+def model_argument(metavar: str, help: str) -> Any:
+    return typer.Argument(metavar=metavar, help=help, autocompletion=complete_model, show_default=False)
+
+
+Models = Annotated[list[str] | None, model_argument("[MODEL]...", "Stored names or globs. Default: all.")]
+TARGET_HELP = "A stored model's name, a path or hf://org/name."

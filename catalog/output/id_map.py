@@ -1,0 +1,105 @@
+"""A model's id space as one strip, with the reserved stretches enlarged and labelled."""
+
+from itertools import groupby
+from math import log2
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from rich.text import Text
+
+from catalog.output.folding import summary
+from catalog.output.screen import STYLES, Screen
+from catalog.records import ModelDetail
+from catalog.vocabulary.model import embedding_size
+from catalog.vocabulary.ranges import Range, gaps, join_ranges, span_label
+from catalog.vocabulary.tokens import RESERVED_KINDS
+
+# Each kind has a shape of its own, so that the map reads without colour.
+GLYPHS = {
+    "normal": "░",
+    "byte": "▒",
+    "special": "█",
+    "added": "▄",
+    "placeholder": "o",
+    "unassigned": "·",
+    "unknown": "?",
+}
+_MAX_WIDTH = 100
+_ENLARGED_SHARE = 0.6
+
+
+class _Segment(NamedTuple):
+    first: int
+    last: int
+    kind: str
+
+    @property
+    def size(self) -> int:
+        return self.last - self.first + 1
+
+
+def _segments(model: ModelDetail, most: int) -> list[_Segment]:
+    size = max(embedding_size(model.embedding_rows, model.vocab_size, model.max_id), (model.max_id or -1) + 1)
+    ranges = [Range(r.first_id, r.last_id, r.kind) for r in model.ranges]
+    ranges += [Range(*span, "unknown") for span in gaps((r[:2] for r in ranges), size)]
+    segments, smallest = [_Segment(*r[:3]) for r in join_ranges(ranges)], 1
+    # Too many to draw: ever larger ones join their neighbour, and a reserved kind wins.
+    while len(segments) > most:
+        smallest, joined = smallest * 2, segments[:1]
+        for segment in segments[1:]:
+            last = joined[-1]
+            if last.kind == segment.kind or max(last.size, segment.size) < smallest:
+                joined[-1] = _Segment(
+                    last.first, segment.last, last.kind if last.kind in RESERVED_KINDS else segment.kind
+                )
+            else:
+                joined.append(segment)
+        segments = joined
+    return segments
+
+
+def _widths(segments: list[_Segment], width: int) -> list[int]:
+    """To scale, except that a short segment grows with the logarithm of its size."""
+    total, spare = sum(segment.size for segment in segments), width - len(segments)
+    enlarged = [log2(segment.size) * (1.5 if segment.kind in RESERVED_KINDS else 0.5) for segment in segments]
+    shrink = min(1.0, spare * _ENLARGED_SHARE / (sum(enlarged) or 1))
+    rest = spare - sum(enlarged) * shrink
+    widths = [1 + int(extra * shrink + rest * s.size / total) for s, extra in zip(segments, enlarged, strict=True)]
+    widths[widths.index(max(widths))] += width - sum(widths)
+    return widths
+
+
+def draw_map(screen: Screen, model: ModelDetail) -> None:
+    width = max(20, min(screen.console.width, _MAX_WIDTH))
+    segments = _segments(model, width // 2)
+    if not segments:
+        return
+    strip, marks = Text(), ""
+    stretches: list[tuple[str, int, int]] = []
+    for reserved, group in groupby(
+        zip(segments, _widths(segments, width), strict=True), lambda e: e[0].kind in RESERVED_KINDS
+    ):
+        run = list(group)
+        cells = sum(count for _, count in run)
+        for segment, count in run:
+            strip.append(GLYPHS[segment.kind] * count, STYLES[segment.kind])
+        if reserved:
+            letter = ascii_uppercase[len(stretches) % len(ascii_uppercase)]
+            stretches.append((letter, run[0][0].first, run[-1][0].last))
+            marks += letter.ljust(cells, "─")
+        else:
+            marks += " " * cells
+    screen.say("0" + str(segments[-1].last).rjust(width - 1), "dim")
+    screen.say(strip)
+    if stretches:
+        screen.say(marks)
+    kinds = [kind for kind in GLYPHS if any(segment.kind == kind for segment in segments)]
+    screen.say(Text("  ").join(Text.assemble((GLYPHS[kind], STYLES[kind]), (f" {kind}", "dim")) for kind in kinds))
+    tokens = [(t.token_id, t.piece, t.kind) for t in model.reserved_tokens if t.token_id is not None]
+    lines = []
+    for letter, first, last in stretches:
+        inside = [token for token in tokens if first <= token[0] <= last]
+        lines.append([letter, span_label(first, last), f"{len(inside):,}", summary(inside)])
+    if lines:
+        screen.say()
+        screen.table(["", "ids", "reserved", "tokens (not to scale above)"], lines, right=["ids", "reserved"])

@@ -1,0 +1,127 @@
+"""The tables that list models, their ranges, findings and scripts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby, islice
+
+from rich.text import Text
+
+from catalog.output.screen import ROW_LIMIT, Cell, Screen, number, word
+from catalog.output.visible import counted, safe, visible
+from catalog.records import FindingRow, IngestRow, ModelRow, RangeRow, ScriptRow
+from catalog.vocabulary.ranges import span_label
+
+_BAR_WIDTH = 24
+_SCRIPTS_SHOWN = 12
+_FINDINGS_OF_A_CODE = 10
+
+
+def _finding_counts(errors: int, warnings: int) -> str:
+    return ", ".join(counted(n, noun) for n, noun in ((errors, "error"), (warnings, "warning")) if n)
+
+
+def ingest_table(screen: Screen, rows: Sequence[IngestRow]) -> None:
+    # What needs attention is never cut off.
+    rows = sorted(rows, key=lambda row: (row.status != "failed", row.status == "unchanged"))
+    lines = (
+        [r.model, word(r.status), r.format or "", number(r.token_count), _finding_counts(r.errors, r.warnings)]
+        for r in rows
+    )
+    screen.table(["model", "status", "format", "tokens", "findings"], lines, right=["tokens"])
+
+
+def models_table(screen: Screen, rows: Sequence[ModelRow]) -> None:
+    def line(row: ModelRow) -> list[Cell]:
+        known = "partial" if row.partial else "specials in code" if row.tokens_in_code else "complete"
+        sizes = (row.token_count, row.reserved_count, row.vocab_size, row.embedding_rows)
+        return [row.name, row.format, known, "" if row.max_id is None else str(row.max_id), *map(number, sizes)]
+
+    numbers = ["last id", "tokens", "reserved", "config", "rows"]
+    if rows:
+        screen.table(["model", "format", "known", *numbers], map(line, rows), right=numbers)
+    screen.say(counted(len(rows), "model"), "dim")
+
+
+def family_label(row: RangeRow) -> str:
+    if row.pattern is None:
+        return ""
+    return f"{visible(row.pattern)}, n = {row.first_n}" + (f" to {row.last_n}" if row.size > 1 else "")
+
+
+def ranges_table(screen: Screen, rows: Sequence[RangeRow]) -> None:
+    alike: dict[tuple[tuple[str, ...], ...], list[str]] = defaultdict(list)
+    for model, own in groupby(rows, lambda row: row.model):
+        alike[tuple((span_label(r.first_id, r.last_id), number(r.size), r.kind, family_label(r)) for r in own)].append(
+            model
+        )
+    lines = (
+        ["" if at else screen.names(models), ids, size, word(kind), family]
+        for layout, models in alike.items()
+        for at, (ids, size, kind, family) in enumerate(layout)
+    )
+    if rows:
+        screen.table(["models", "ids", "size", "kind", "family"], lines, right=["ids", "size"])
+    else:
+        screen.say("No ranges.")
+
+
+def findings_list(screen: Screen, rows: Sequence[FindingRow], *, with_models: bool = True) -> None:
+    alike: dict[tuple[tuple[str, str, str], ...], list[str]] = defaultdict(list)
+    for model, own in groupby(rows, lambda row: row.model):
+        alike[tuple((row.severity, row.code, row.message) for row in own)].append(model)
+    for at, (findings, models) in enumerate(alike.items()):
+        if at == ROW_LIMIT and not screen.everything:
+            screen.say("… more models have findings; --all shows them", "dim")
+            break
+        if with_models:
+            screen.say(screen.names(models), "bold")
+        for (severity, code), same in groupby(findings, lambda finding: finding[:2]):
+            messages = [message for _, _, message in same]
+            shown = messages if screen.everything else messages[:_FINDINGS_OF_A_CODE]
+            for message in shown:
+                screen.say(Text.assemble(word(severity), " ", (code, "bold")), indent=2)
+                screen.say(safe(message), indent=4)
+            if len(shown) < len(messages):
+                screen.say(f"… and {len(messages) - len(shown):,} more of {code}; --all shows them", "dim", indent=2)
+
+
+def check_table(screen: Screen, rows: Sequence[FindingRow]) -> None:
+    findings_list(screen, rows)
+    counts = _finding_counts(*(sum(row.severity == severity for row in rows) for severity in ("error", "warning")))
+    screen.say(f"{counts}. `catalog check --explain CODE` says more." if counts else "No errors and no warnings.")
+
+
+def scripts_table(screen: Screen, rows: Sequence[ScriptRow]) -> None:
+    def line(model: str, script: str, tokens: int, share: float) -> list[Cell]:
+        eighths = max(1, round(share * _BAR_WIDTH * 8))
+        return [
+            model,
+            script,
+            number(tokens),
+            f"{share:.1%}",
+            Text("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip(), "blue"),
+        ]
+
+    lines = []
+    for model, group in groupby(rows, lambda row: row.model):
+        own = list(group)
+        rest = [] if screen.everything or len(own) <= _SCRIPTS_SHOWN + 1 else own[_SCRIPTS_SHOWN:]
+        lines += [
+            line("" if at else model, r.script, r.tokens, r.share) for at, r in enumerate(own[: len(own) - len(rest)])
+        ]
+        if rest:
+            lines.append(line("", f"{len(rest)} more (--all)", sum(r.tokens for r in rest), sum(r.share for r in rest)))
+    screen.table(["model", "script", "tokens", "share", ""], lines, right=["tokens", "share"])
+
+
+def query_table(screen: Screen, columns: Sequence[str], rows: Iterator[Sequence[object]]) -> None:
+    def cell(value: object) -> Cell:
+        if isinstance(value, str):
+            return visible(value)
+        return Text("NULL", "dim") if value is None else value.hex() if isinstance(value, bytes) else str(value)
+
+    first = list(islice(rows, 1))
+    numeric = [
+        name for row in first for name, value in zip(columns, row, strict=True) if isinstance(value, int | float)
+    ]
+    screen.table(columns, (list(map(cell, row)) for row in chain(first, rows)), right=numeric, sparse=False)

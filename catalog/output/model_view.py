@@ -1,0 +1,90 @@
+"""The table of `show`: one model on one screen."""
+
+from collections import defaultdict
+
+from catalog.output.folding import summary
+from catalog.output.id_map import draw_map
+from catalog.output.listings import family_label, findings_list
+from catalog.output.screen import Screen, number, token, word
+from catalog.output.visible import counted
+from catalog.records import ModelDetail
+from catalog.vocabulary.ranges import span_label
+
+_DIGEST_SHOWN = 12
+
+
+def _heading(screen: Screen, title: str) -> None:
+    screen.say()
+    screen.say(title, "bold")
+
+
+def _sizes(model: ModelDetail) -> str:
+    tokens = f"{counted(model.token_count, 'token')} ({model.reserved_count:,} reserved)"
+    return (
+        f"{tokens}, configured size {number(model.vocab_size) or 'unknown'}, "
+        f"embedding rows {number(model.embedding_rows) or 'unknown'}"
+    )
+
+
+def _roles(screen: Screen, model: ModelDetail) -> None:
+    files: dict[tuple[str, int | None, str | None], list[str]] = defaultdict(list)
+    for claim in sorted(model.roles, key=lambda claim: (claim.role, not claim.effective)):
+        files[claim.role, claim.token_id, claim.piece].append(claim.source + "*" * claim.effective)
+    lines = (
+        [role, "" if i is None else str(i), token(piece), ", ".join(names)] for (role, i, piece), names in files.items()
+    )
+    screen.table(["role", "id", "token", "claimed by (* in effect)"], lines, right=["id"])
+
+
+def _ranges(screen: Screen, model: ModelDetail) -> None:
+    tokens = {t.token_id: (t.token_id, t.piece, t.kind) for t in model.reserved_tokens if t.token_id is not None}
+    lines = (
+        [
+            span_label(r.first_id, r.last_id),
+            number(r.size),
+            word(r.kind),
+            family_label(r)
+            or (summary([tokens[i] for i in range(r.first_id, r.last_id + 1)], 4) if r.reserved else ""),
+        ]
+        for r in model.ranges
+    )
+    screen.table(["ids", "size", "kind", "tokens"], lines, right=["ids", "size"])
+
+
+def show_model(screen: Screen, model: ModelDetail) -> None:
+    screen.say(model.name, "bold")
+    screen.say(
+        f"{model.format}, from {model.origin}" + (f" at {model.revision[:_DIGEST_SHOWN]}" if model.revision else ""),
+        "dim",
+    )
+    screen.say(_sizes(model))
+    if model.partial:
+        screen.say("Partial: the base vocabulary is not known, so an id that is not listed is unknown, not free.")
+    elif model.tokens_in_code:
+        screen.say("It keeps tokens in code, so an id that is not listed is unknown, not free.")
+    if model.ranges:
+        screen.say()
+        draw_map(screen, model)
+        _heading(screen, "Ranges")
+        _ranges(screen, model)
+    if names := [t for t in model.reserved_tokens if t.token_id is None]:
+        _heading(screen, f"{counted(len(names), 'name')} without ids")
+        names.sort(key=lambda t: (t.kind == "placeholder", len(t.piece), t.piece))
+        screen.say(summary([(at, t.piece, t.kind) for at, t in enumerate(names)], 20))
+    if model.roles:
+        _heading(screen, "Roles")
+        _roles(screen, model)
+    _heading(screen, "Properties")
+    values = (
+        f"{key} {value[:_DIGEST_SHOWN] if key.endswith('_digest') else value}"
+        for key, value in model.properties.items()
+    )
+    screen.say(", ".join(values))
+    _heading(screen, "Sources")
+    lines = (
+        [s.path.removeprefix(f"{model.origin}/"), s.format, number(s.size), (s.sha256 or "")[:_DIGEST_SHOWN]]
+        for s in model.sources
+    )
+    screen.table(["file", "format", "bytes", "sha256"], lines, right=["bytes"])
+    _heading(screen, "Findings" if model.findings else "No findings")
+    findings_list(screen, model.findings, with_models=False)

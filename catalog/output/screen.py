@@ -1,0 +1,98 @@
+"""The terminal. Every cell is plain `Text`, so a token is never read as markup."""
+
+import os
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import TextIO
+
+from rich import box
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from catalog.output.visible import safe, visible
+
+Cell = object
+"""Styled `Text`, or anything else, which is shown as a plain string."""
+STYLES = {
+    "normal": "",
+    "byte": "cyan",
+    "special": "magenta",
+    "added": "blue",
+    "placeholder": "yellow",
+    "unassigned": "green",
+    "unknown": "dim",
+    "error": "bold red",
+    "warning": "yellow",
+    "info": "dim",
+    "yes": "green",
+    "no": "red",
+    "failed": "bold red",
+    "updated": "yellow",
+    "unchanged": "dim",
+    "removed": "red",
+}
+ROW_LIMIT = 100
+_PIPED_WIDTH = 160
+_NAMES_SHOWN = 4
+
+
+def word(name: str) -> Text:
+    """A kind, a severity, a status or a verdict, in its colour."""
+    return Text(name, STYLES.get(name, ""))
+
+
+def token(piece: str | None) -> Text:
+    return Text("" if piece is None else visible(piece), "bold")
+
+
+def number(value: int | None) -> str:
+    return "" if value is None else f"{value:,}"
+
+
+class Screen:
+    def __init__(self, out: TextIO, *, everything: bool = False) -> None:
+        width = None if out.isatty() or "COLUMNS" in os.environ else _PIPED_WIDTH
+        self.console = Console(file=out, width=width, markup=False, emoji=False, highlight=False)
+        self.everything = everything
+
+    def names(self, names: Sequence[str]) -> str:
+        if self.everything or len(names) <= _NAMES_SHOWN + 1:
+            return ", ".join(names)
+        return f"{', '.join(names[:_NAMES_SHOWN])} and {len(names) - _NAMES_SHOWN:,} more"
+
+    def say(self, text: str | Text = "", style: str = "", indent: int = 0) -> None:
+        line = Text(safe(text), style) if isinstance(text, str) else text
+        self._print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line)
+
+    def table(
+        self, headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, right: Sequence[str] = (), sparse: bool = True
+    ) -> None:
+        """`right` names the columns of numbers. With `sparse`, a column that no row fills is left out."""
+        rows = iter(rows)
+        shown = list(rows if self.everything else islice(rows, ROW_LIMIT))
+        kept = [at for at in range(len(headers)) if not sparse or any(row[at] for row in shown)]
+        table = Table(
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            padding=(0, 1, 0, 0),
+            header_style="dim",
+            border_style="dim",
+        )
+        for at in kept:
+            numeric = headers[at] in right
+            table.add_column(
+                Text(safe(headers[at])), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
+            )
+        for row in shown:
+            table.add_row(*(cell if isinstance(cell := row[at], Text) else Text(safe(str(cell))) for at in kept))
+        self._print(table)
+        if next(rows, None) is not None:
+            self.say(f"… cut at {ROW_LIMIT} lines; --all shows every line, and so does any other --format", "dim")
+
+    def _print(self, content: Table | Text | Padding) -> None:
+        with self.console.capture() as captured:
+            self.console.print(content)
+        self.console.file.write("".join(f"{line.rstrip(' ')}\n" for line in captured.get().split("\n")[:-1]))

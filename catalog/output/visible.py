@@ -1,0 +1,25 @@
+"""Tokens are hostile text. These make them safe to print, and their white space visible."""
+
+import re
+
+_NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_OUTER_SPACES = re.compile(r"^ +| +$|  +")
+
+
+def _escaped(character: str) -> str:
+    if character.isprintable():
+        return character
+    return _NAMED.get(character) or character.encode("unicode_escape").decode()
+
+
+def safe(text: str) -> str:
+    """With control characters, direction marks and odd spaces as escapes."""
+    return text if text.isprintable() else "".join(map(_escaped, text))
+
+
+def visible(token: str) -> str:
+    return _OUTER_SPACES.sub(lambda spaces: "␣" * len(spaces[0]), safe(token)) or "∅"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

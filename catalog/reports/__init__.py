@@ -1,0 +1,1 @@
+"""One module per question: a connection in, rows out."""

@@ -1,0 +1,58 @@
+"""Reading tokens block by block, so that what models share is read once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, select
+
+from catalog.reports.views import among
+from catalog.store.schema import block_tokens, layer_blocks, models, vocabulary_layers
+from catalog.vocabulary.tokens import KINDS, Token
+
+_FLAGS = {None: None, 0: False, 1: True}
+
+
+class Layout(NamedTuple):
+    """Which layers each model has, and which blocks each of those has."""
+
+    layers: dict[str, list[int]]
+    blocks: dict[int, list[int]]
+    reserved: set[int]
+    """The layers that hold reserved tokens."""
+
+    def block_ids(self, *, reserved: bool | None = None) -> set[int]:
+        return {b for layer, ids in self.blocks.items() if reserved in (None, layer in self.reserved) for b in ids}
+
+
+def layout_of(connection: Connection, names: Sequence[str] = ()) -> Layout:
+    """No names means every model."""
+    links = vocabulary_layers.c
+    query = select(models.c.name, links.layer_id, links.reserved).order_by(models.c.name)
+    query = query.outerjoin_from(models, vocabulary_layers, links.vocabulary_id == models.c.vocabulary_id)
+    layout = Layout(defaultdict(list), {}, set())
+    for name, layer_id, reserved in connection.execute(query.where(among(models.c.name, names)) if names else query):
+        layout.layers[name] += [] if layer_id is None else [layer_id]
+        layout.reserved.update([layer_id] if reserved else [])
+    wanted = {layer_id for layer_ids in layout.layers.values() for layer_id in layer_ids}
+    members = select(layer_blocks).where(among(layer_blocks.c.layer_id, wanted)).order_by("layer_id", "position")
+    for layer_id, block_id, _ in connection.execute(members):
+        layout.blocks.setdefault(layer_id, []).append(block_id)
+    return layout
+
+
+def read_blocks(connection: Connection, block_ids: Collection[int]) -> Iterator[tuple[int, list[Token]]]:
+    c = block_tokens.c
+    query = select(c.block_id, c.token_id, c.piece, c.bytes, c.kind, c.special).where(among(c.block_id, block_ids))
+    result = connection.execute(query.order_by(c.block_id, c.slot))
+    new = tuple.__new__
+    cursor: Any = result.cursor
+    # The driver's own rows: wrapping hundreds of thousands of them would double the time.
+    for block_id, rows in groupby(cursor, itemgetter(0)):
+        yield (
+            block_id,
+            [new(Token, (i, piece, data, KINDS[kind], _FLAGS[flag])) for _, i, piece, data, kind, flag in rows],
+        )
+    result.close()

@@ -1,0 +1,112 @@
+"""What changed between two models' tokens."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+
+from catalog.records import DiffRow
+from catalog.reports.settings_diff import property_changes, role_changes
+from catalog.reports.target import Target
+from catalog.vocabulary.kinds import CONVERTER_PADDING
+from catalog.vocabulary.tokens import ADDED, PLACEHOLDER, SPECIAL, Token
+
+log = logging.getLogger(__name__)
+
+
+def _is_retyped(a: Target, b: Target, old: Token, new: Token) -> bool:
+    """Only where both models' files can say it."""
+    if old.kind == new.kind:
+        return False
+    if a.row.format == b.row.format and not a.row.partial and not b.row.partial:
+        return True
+    if old.special is None or new.special is None or PLACEHOLDER in (old.kind, new.kind):
+        return False
+    # Converters promote added tokens that look special.
+    kinds = {(a.row.format == "gguf", old.kind), (b.row.format == "gguf", new.kind)}
+    return kinds != {(True, SPECIAL), (False, ADDED)} and (old.special != new.special or old.reserved != new.reserved)
+
+
+def _pair_by_bytes(gone: list[Token], come: list[Token]) -> Iterator[tuple[Token, Token]]:
+    """Where several tokens have the same bytes, those of one kind pair first."""
+    wanted = {token.data for token in gone}
+    waiting: dict[bytes, list[Token]] = defaultdict(list)
+    for token in come:
+        if token.data in wanted:
+            waiting[token.data].append(token)
+    unpaired = []
+    for old in gone:
+        if candidates := waiting.get(old.data):
+            at = (
+                0
+                if candidates[0].kind == old.kind
+                else next((n for n, c in enumerate(candidates) if c.kind == old.kind), None)
+            )
+            if at is None:
+                unpaired.append(old)
+            else:
+                yield old, candidates.pop(at)
+    for old in unpaired:
+        if candidates := waiting[old.data]:
+            yield old, candidates.pop(0)
+
+
+def _could_list(model: Target, other: Target, listed: dict[int, Token], token: Token) -> bool:
+    """Whether it counts that `model` lacks this token of `other`."""
+    if model.closed or (model.row.partial and other.row.partial) or (token.id is not None and token.id in listed):
+        return True
+    # What is kept in code is special tokens.
+    return not model.row.partial and not token.reserved
+
+
+def _is_padding(token: Token) -> bool:
+    return token.kind == PLACEHOLDER and CONVERTER_PADDING.fullmatch(token.piece) is not None
+
+
+def _token_changes(a: Target, b: Target) -> list[DiffRow]:
+    olds, news = a.tokens(unlike=b), b.tokens(unlike=a)
+    old_at, new_at = ({t.id: t for t in tokens if t.id is not None} for tokens in (olds, news))
+    same = {i for i in old_at.keys() & new_at.keys() if old_at[i].data == new_at[i].data}
+    pairs = [(old_at[i], new_at[i]) for i in same]
+    gone, come = ([t for t in tokens if t.id not in same] for tokens in (olds, news))
+    pairs += _pair_by_bytes(gone, come)
+
+    rows = []
+    for old, new in pairs:
+        if old.id != new.id and old.id is not None and new.id is not None:
+            rows.append(DiffRow("moved", old.id, new.id, old.piece, new.piece))
+        elif _is_retyped(a, b, old, new):
+            rows.append(DiffRow("retyped", old.id, new.id, old.kind, new.kind, new.piece))
+    paired = {id(token) for pair in pairs[len(same) :] for token in pair}
+    gone, come = ([t for t in tokens if id(t) not in paired] for tokens in (gone, come))
+
+    both = {t.id for t in gone if t.id is not None}.intersection(t.id for t in come)
+    doubtful = {side[i].data for i in both for side in (old_at, new_at)}
+    shared = a.shares_bytes(b, doubtful)
+    in_a, in_b = ({t.data for t in tokens} | shared if both else set() for tokens in (olds, news))
+    renamed = {i for i in both if old_at[i].data not in in_b and new_at[i].data not in in_a}
+    rows += [DiffRow("renamed", i, i, old_at[i].piece, new_at[i].piece) for i in renamed]
+    rows += [
+        DiffRow("removed", t.id, None, t.piece, None, None, _is_padding(t))
+        for t in gone
+        if t.id not in renamed and _could_list(b, a, new_at, t)
+    ]
+    rows += [
+        DiffRow("added", None, t.id, None, t.piece, None, _is_padding(t))
+        for t in come
+        if t.id not in renamed and _could_list(a, b, old_at, t)
+    ]
+    rows.sort(key=lambda row: (row.change, row.id_a if row.id_a is not None else -1 if row.id_b is None else row.id_b))
+    return rows
+
+
+def diff(a: Target, b: Target) -> list[DiffRow]:
+    for target in {a.name: a, b.name: b}.values():
+        if target.row.partial:
+            log.info(
+                "%s is partial: only its %s listed tokens were compared, not its base vocabulary",
+                target.name,
+                f"{target.row.token_count:,}",
+            )
+        elif target.row.tokens_in_code:
+            log.info("%s keeps its special tokens in code, so they could not be compared", target.name)
+    return [*_token_changes(a, b), *role_changes(a, b), *property_changes(a, b)]

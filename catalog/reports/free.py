@@ -1,0 +1,103 @@
+"""Ids that can be taken in every one of some models."""
+
+import logging
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from catalog.errors import UsageError
+from catalog.records import FreeRow
+from catalog.reports.target import Target
+from catalog.vocabulary.limits import MAX_ID
+from catalog.vocabulary.ranges import gaps
+from catalog.vocabulary.tokens import PLACEHOLDER, UNASSIGNED
+
+log = logging.getLogger(__name__)
+_NAMES_SHOWN = 3
+
+
+class _Stretch(NamedTuple):
+    first: int
+    last: int
+    needs_resize: bool
+    why: str
+
+
+def _stretches(target: Target) -> list[_Stretch]:
+    """What is free in one model, in id order."""
+    row, found = target.row, []
+    # A partial model's last listed id says nothing about its size.
+    size = target.size if target.closed or row.embedding_rows or row.vocab_size else MAX_ID + 1
+    for r in target.ranges:
+        if r.kind == PLACEHOLDER:
+            found.append((r.first_id, r.last_id, f"spare slot {r.pattern}" if r.pattern else "spare slot"))
+        elif r.kind == UNASSIGNED:
+            found.append(
+                (r.first_id, r.last_id, "padding row" if r.first_id > (row.max_id or 0) else "hole in the ids")
+            )
+    end = max(size, (row.max_id or 0) + 1)
+    if target.closed and end <= MAX_ID:
+        found.append((end, MAX_ID, ""))
+    claimed = [(claim.token_id, claim.token_id) for claim in target.roles if claim.token_id is not None]
+    stretches = []
+    for first, last, why in found:
+        for start, stop in gaps([(-1, first - 1), *claimed], last + 1):
+            if start < size:
+                stretches.append(_Stretch(start, min(stop, size - 1), False, why))
+            if stop >= size:
+                stretches.append(_Stretch(max(start, size), stop, True, "past the embedding"))
+    return stretches
+
+
+def _why(reasons: dict[str, list[str]], several: bool) -> str:
+    def listed(names: list[str]) -> str:
+        return ", ".join(names[:_NAMES_SHOWN]) + (
+            f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+        )
+
+    if len(reasons) == 1:
+        return next(iter(reasons)) + " in each model" * several
+    return "; ".join(f"{why} in {listed(names)}" for why, names in reasons.items())
+
+
+def _common(targets: Sequence[Target]) -> list[FreeRow]:
+    alike: dict[tuple[_Stretch, ...], list[str]] = defaultdict(list)
+    for target in targets:
+        alike[tuple(_stretches(target))].append(target.name)
+    edges = sorted({edge for stretches in alike for s in stretches for edge in (s.first, s.last + 1)})
+    rows = []
+    for first, end in pairwise(edges):
+        reasons: dict[str, list[str]] = defaultdict(list)
+        needs_resize = False
+        for stretches, names in alike.items():
+            at = bisect_right(stretches, first, key=lambda s: s.first) - 1
+            if at < 0 or stretches[at].last < first:
+                break
+            reasons[stretches[at].why] += names
+            needs_resize |= stretches[at].needs_resize
+        else:
+            rows.append(FreeRow(first, end - 1, end - first, needs_resize, _why(reasons, len(targets) > 1)))
+    return rows
+
+
+def free(targets: Sequence[Target], count: int | None) -> list[FreeRow]:
+    if count is not None and count < 1:
+        raise UsageError(f"a count of {count} asks for nothing; give 1 or more")
+    if unsure := [target.name for target in targets if not target.closed]:
+        more = f" and {len(unsure) - _NAMES_SHOWN} more" if len(unsure) > _NAMES_SHOWN else ""
+        log.info(
+            "%s%s: not every token is known, so only listed spare slots are offered",
+            ", ".join(unsure[:_NAMES_SHOWN]),
+            more,
+        )
+    rows = _common(targets)
+    if count is None:
+        return [row for row in rows if not row.needs_resize]
+    taken = []
+    for row in sorted(rows, key=lambda row: row.needs_resize):
+        if size := min(row.size, count):
+            taken.append(FreeRow(row.first_id, row.first_id + size - 1, size, row.needs_resize, row.why))
+            count -= size
+    return taken

@@ -1,0 +1,69 @@
+"""What changed between two models' roles and properties. What one format cannot say is no difference."""
+
+import logging
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from catalog.records import DiffRow, RoleRow
+from catalog.reports.target import Target
+
+log = logging.getLogger(__name__)
+
+_TEMPLATE = "chat_template_digest"
+_COMPARED = ("algorithm", "add_bos", "add_eos", "merges_digest", "normalizer_digest", "pre_tokenizer_digest", _TEMPLATE)
+_SETTINGS_FORMATS = ("tokenizer-config", "special-tokens-map", "chat-template", "gguf")
+_CONFIGS = ("config.json", "generation_config.json")
+
+
+def _silence_counts(silent: Target, other: Target) -> bool:
+    """It has the kind of file in which the other model says it."""
+    theirs = {source.format for source in silent.sources}.intersection(_SETTINGS_FORMATS)
+    return bool(theirs) and (silent.row.format == "gguf") == (other.row.format == "gguf")
+
+
+def _role_row(subject: str, old: RoleRow | None, new: RoleRow | None) -> DiffRow:
+    return DiffRow(
+        "role",
+        old.token_id if old else None,
+        new.token_id if new else None,
+        old.piece if old else None,
+        new.piece if new else None,
+        subject,
+    )
+
+
+def role_changes(a: Target, b: Target) -> Iterator[DiffRow]:
+    for role in sorted(a.effective.keys() | b.effective.keys()):
+        old, new = a.effective.get(role), b.effective.get(role)
+        if old and new:
+            by_id = old.token_id is not None and new.token_id is not None
+            if old.token_id != new.token_id if by_id else old.piece != new.piece:
+                yield _role_row(role, old, new)
+        elif _silence_counts(b, a) if old else _silence_counts(a, b):
+            yield _role_row(role, old, new)
+    for file in _CONFIGS:
+        if all(
+            any(source.path.endswith(file) and source.path[-len(file) - 1] in "/\\" for source in t.sources)
+            for t in (a, b)
+        ):
+            olds, news = ({(c.role, c.token_id): c for c in t.roles if c.source == file} for t in (a, b))
+            for role in sorted({role for role, _ in olds.keys() ^ news.keys()}):
+                gone, come = (
+                    [c for key, c in one.items() if key[0] == role and key not in other]
+                    for one, other in ((olds, news), (news, olds))
+                )
+                yield from (_role_row(f"{role} in {file}", *pair) for pair in zip_longest(gone, come))
+
+
+def property_changes(a: Target, b: Target) -> Iterator[DiffRow]:
+    uncompared = []
+    for key in _COMPARED:
+        old, new = a.properties.get(key), b.properties.get(key)
+        if old == new:
+            continue
+        if (old and new) or (key == _TEMPLATE and (_silence_counts(b, a) if old else _silence_counts(a, b))):
+            yield DiffRow("property", None, None, old, new, key)
+        else:
+            uncompared.append(key.removesuffix("_digest"))
+    if uncompared:
+        log.info("not compared, since only one of the two declares it: %s", ", ".join(uncompared))

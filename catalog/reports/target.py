@@ -1,0 +1,101 @@
+"""One model in one catalog. A report on several of them never asks whether they share a database."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from functools import cached_property
+
+from sqlalchemy import Connection, column, select, table
+
+from catalog.records import FindingRow, ModelDetail, ModelRow, RangeRow, RoleRow, SourceRow
+from catalog.reports import views
+from catalog.reports.blocks import read_blocks
+from catalog.reports.lookup import token_rows
+from catalog.store import schema
+from catalog.vocabulary.model import embedding_size
+from catalog.vocabulary.tokens import Token
+
+
+class Target:
+    def __init__(self, connection: Connection, name: str) -> None:
+        found = views.records(connection, ModelRow, "models", column("name") == name)
+        if not found:
+            raise views.unknown_model(connection, name)
+        self.connection, self.name, self.row = connection, name, found[0]
+        self._is_this = column("model") == name
+
+    @property
+    def closed(self) -> bool:
+        """Every token is known, so an id that it does not list has none."""
+        return not self.row.partial and not self.row.tokens_in_code
+
+    @property
+    def size(self) -> int:
+        return embedding_size(self.row.embedding_rows, self.row.vocab_size, self.row.max_id)
+
+    @cached_property
+    def roles(self) -> list[RoleRow]:
+        return views.records(self.connection, RoleRow, "roles", self._is_this, order=["role", "source", "token_id"])
+
+    @cached_property
+    def effective(self) -> dict[str, RoleRow]:
+        return {claim.role: claim for claim in self.roles if claim.effective}
+
+    @cached_property
+    def ranges(self) -> list[RangeRow]:
+        return views.records(self.connection, RangeRow, "ranges", self._is_this, order=["first_id"])
+
+    @cached_property
+    def sources(self) -> list[SourceRow]:
+        return views.records(self.connection, SourceRow, "sources", self._is_this, order=["path"])
+
+    @cached_property
+    def findings(self) -> list[FindingRow]:
+        return views.records(self.connection, FindingRow, "findings", self._is_this)
+
+    @cached_property
+    def properties(self) -> dict[str, str]:
+        query = select(table("properties", column("key"), column("value"))).where(self._is_this).order_by("key")
+        return dict(self.connection.execute(query).tuples().all())
+
+    @cached_property
+    def blocks(self) -> dict[bytes, int]:
+        """Block ids by digest. Equal digests mean equal tokens, in any catalog."""
+        links, members = schema.vocabulary_layers, schema.layer_blocks
+        joined = schema.models.join(links, links.c.vocabulary_id == schema.models.c.vocabulary_id)
+        joined = joined.join(members, members.c.layer_id == links.c.layer_id).join(schema.blocks)
+        query = (
+            select(schema.blocks.c.digest, schema.blocks.c.id)
+            .select_from(joined)
+            .where(schema.models.c.name == self.name)
+        )
+        return dict(self.connection.execute(query).tuples().all())
+
+    def tokens(self, unlike: "Target | None" = None) -> list[Token]:
+        """All its tokens, or only those in blocks that `unlike` lacks."""
+        wanted = [block_id for digest, block_id in self.blocks.items() if unlike is None or digest not in unlike.blocks]
+        return [token for _, tokens in read_blocks(self.connection, wanted) for token in tokens]
+
+    def shared_tokens(self, other: "Target") -> Iterable[Token]:
+        wanted = [block_id for digest, block_id in self.blocks.items() if digest in other.blocks]
+        return (token for _, tokens in read_blocks(self.connection, wanted) for token in tokens)
+
+    def shares_bytes(self, other: "Target", candidates: set[bytes]) -> set[bytes]:
+        """Those of the candidates that lie in a block of both models."""
+        shared = {block_id for digest, block_id in self.blocks.items() if digest in other.blocks}
+        # A few lookups in the index beat reading the shared blocks.
+        if len(candidates) > min(len(shared) * 100, 10_000):
+            return candidates.intersection(token.data for token in self.shared_tokens(other))
+        c = schema.block_tokens.c
+        found = self.connection.execute(select(c.bytes, c.block_id).where(c.bytes.in_(candidates)))
+        return {data for data, block_id in found if block_id in shared}
+
+    def detail(self) -> ModelDetail:
+        return ModelDetail(
+            **asdict(self.row),
+            roles=tuple(self.roles),
+            ranges=tuple(self.ranges),
+            reserved_tokens=tuple(token_rows(self.connection, self._is_this, column("reserved") == 1)),
+            sources=tuple(self.sources),
+            properties=self.properties,
+            findings=tuple(self.findings),
+        )
