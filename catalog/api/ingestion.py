@@ -1,14 +1,13 @@
 """An ingest from end to end: one thread reads files while the other writes what was read."""
 
-import queue
-import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from itertools import chain
 
 from sqlalchemy import Connection, func, select
 
+from catalog.api.read_ahead import ReadAhead
 from catalog.errors import UsageError
 from catalog.ingest.members import Failure
 from catalog.ingest.options import Options
@@ -23,51 +22,8 @@ from catalog.store.schema import findings
 Progress = Callable[[Sequence[IngestRow], int, int], None]
 """Told the rows just stored, the units of work done, and their total."""
 
-# Long enough to spread a commit over many small models, and short enough that an interruption loses little.
-_BATCH_SECONDS = 0.05
-_POLL_SECONDS = 0.1
-
-
-def _batches(events: Generator[Event, None, None]) -> Generator[list[Event], None, None]:
-    with closing(events):
-        batch, due = [], time.monotonic() + _BATCH_SECONDS
-        for event in events:
-            batch.append(event)
-            # A unit's last model waits for the end of the unit, so that they commit together.
-            if time.monotonic() > due and (isinstance(event, UnitDone) or len(batch) > 1):
-                yield batch
-                batch, due = [], time.monotonic() + _BATCH_SECONDS
-        yield batch
-
-
-def _read_ahead(batches: Generator[list[Event], None, None]) -> Generator[list[Event], None, None]:
-    """SQLite, hashing and the network all release the interpreter, so a second thread uses a second core."""
-    ready: queue.Queue[list[Event] | BaseException | None] = queue.Queue(maxsize=1)
-    abandoned = threading.Event()
-
-    def offer(item: list[Event] | BaseException | None) -> bool:
-        while not abandoned.is_set():
-            with suppress(queue.Full):
-                ready.put(item, timeout=_POLL_SECONDS)
-                return True
-        return False
-
-    def read() -> None:
-        try:
-            with closing(batches):
-                all(map(offer, batches))
-            offer(None)
-        except BaseException as error:
-            offer(error)
-
-    threading.Thread(target=read, name="catalog-reader", daemon=True).start()
-    try:
-        while (item := ready.get()) is not None:
-            if isinstance(item, BaseException):
-                raise item
-            yield item
-    finally:
-        abandoned.set()
+# A commit rewrites every index page that was touched, so models share one. An interruption loses at most this much.
+_TRANSACTION_SECONDS = 1.5
 
 
 class Ingestion:
@@ -77,6 +33,7 @@ class Ingestion:
         self._findings: Counter[tuple[int, str]] = Counter()
         self._unit: list[tuple[int, bytes]] | None = []
         """The ids and input digests of the current unit's models. None once one of them has failed."""
+        self._units_done = 0
         self._taken: dict[str, str] = {}
         """The origin of each name that this run has given."""
 
@@ -87,20 +44,20 @@ class Ingestion:
                 counts = select(findings.c.model_id, findings.c.severity, func.count()).group_by("model_id", "severity")
                 self._findings.update({(model_id, severity): n for model_id, severity, n in connection.execute(counts)})
         rows: list[IngestRow] = []
-        done, total = 0, sum(map(len, sources))
-        with closing(_read_ahead(_batches(read_units(sources, self._options, self._register)))) as batches:
-            for batch in batches:
+        total = sum(map(len, sources))
+        with closing(ReadAhead(read_units(sources, self._options, self._register))) as ahead:
+            while (batch := ahead.take()) is not None:
                 if self._dry_run or not any(
                     isinstance(e, Read) or (self._unit and isinstance(e, UnitDone)) for e in batch
                 ):
                     stored = list(self._apply(batch, None))
                 else:
                     with self._database.writing(create=True) as connection:
-                        stored = list(self._apply(batch, connection))
+                        batches = chain([batch], ahead.at_hand(_TRANSACTION_SECONDS))
+                        stored = [row for batch in batches for row in self._apply(batch, connection)]
                 rows += stored
-                done = min(total, done + sum(isinstance(event, UnitDone) for event in batch))
                 if progress:
-                    progress(stored, done, total)
+                    progress(stored, min(self._units_done, total), total)
         return sorted(rows, key=lambda row: row.model)
 
     def _apply(self, batch: list[Event], connection: Connection | None) -> Iterator[IngestRow]:
@@ -109,6 +66,7 @@ class Ingestion:
                 if connection and event.stamp and self._unit:
                     writer.stamp_models(connection, self._unit, event.stamp)
                 self._unit = []
+                self._units_done += 1
             elif isinstance(event, Untouched):
                 yield self._unchanged(self._register.by_name[event.name])
             elif isinstance(event, Failure):

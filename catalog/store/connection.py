@@ -16,8 +16,14 @@ log = logging.getLogger(__name__)
 _BUSY_SECONDS = 2.0
 _READER_BUSY_SECONDS = 30.0
 _WAITS_BEFORE_A_NOTE = 5
-# Larger pages keep the token indexes shallow, which makes a first ingest about a fifth quicker.
-_WRITER_SETTINGS = ("page_size=8192", "cache_size=-49152", "synchronous=NORMAL", "secure_delete=OFF")
+_WRITER_SETTINGS = (
+    "page_size=16384",  # Keeps the token indexes shallow.
+    "cache_size=-49152",
+    "temp_store=MEMORY",
+    "wal_autocheckpoint=4096",
+    "synchronous=NORMAL",  # With a write-ahead log, a power cut can lose the last commits but never half of one.
+    "secure_delete=OFF",
+)
 
 _REMEDIES = {
     sqlite3.SQLITE_NOTADB: "this is not a SQLite database, and it was left untouched; choose another file with --db",

@@ -42,7 +42,8 @@ blocks = Table("_blocks", metadata, _id(), _digest())
 block_tokens = Table(
     "_block_tokens",
     metadata,
-    _part_of("_blocks", "block_id", primary_key=True),
+    # No foreign key: checking one for every token would slow a first ingest. `db verify` finds a missing row.
+    Column("block_id", Integer, primary_key=True),
     Column("slot", Integer, primary_key=True),
     Column("token_id", Integer, index=True),
     _required("piece", Text, index=True),

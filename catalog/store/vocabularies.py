@@ -2,55 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import chain, repeat
 from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, delete, exists, insert, select
 
 from catalog.store import schema
-from catalog.vocabulary.blocks import Block, Layer, Vocabulary
-from catalog.vocabulary.tokens import KINDS
+from catalog.store.token_rows import write_tokens
+from catalog.vocabulary.blocks import Layer, Vocabulary
 
 _DIGESTS_AT_ONCE = 500
-_ROWS_AT_ONCE = 2048
-_COLUMNS = 5
-_KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
-_SPECIAL_CODES = {None: 0, False: 8, True: 16}
-_IS_TEXT = 32
-
-
-@cache
-def _insert_tokens(rows: int) -> str:
-    """Binding is a large part of a first ingest, so a row's small fields travel packed and SQLite derives `text`."""
-    return f"""
-        INSERT OR ROLLBACK INTO _block_tokens (block_id, slot, token_id, piece, text, bytes, kind, special)
-        SELECT column1 >> 10, column1 & 1023, column2, column3,
-               CASE WHEN column5 & {_IS_TEXT} THEN CAST(column4 AS TEXT) END, column4,
-               column5 & 7, nullif((column5 >> 3 & 3) - 1, -1)
-        FROM (VALUES {",".join(["(?,?,?,?,?)"] * rows)})"""
-
-
-def _is_text(data: bytes) -> bool:
-    return data.isascii() or data.decode(errors="ignore").encode() == data
-
-
-def _values(block_id: int, block: Block) -> list[Any]:
-    columns = zip(block.kinds, block.specials, block.data, strict=True)
-    codes = [_KIND_CODES[kind] | _SPECIAL_CODES[special] | _IS_TEXT * _is_text(data) for kind, special, data in columns]
-    places = range(block_id << 10, (block_id << 10) + len(codes))
-    return list(chain.from_iterable(zip(places, block.ids, block.pieces, block.data, codes, strict=True)))
-
-
-def _write_tokens(connection: Connection, blocks: Sequence[tuple[int, Block]]) -> None:
-    waiting: list[Any] = []
-    size = _ROWS_AT_ONCE * _COLUMNS
-    for block_id, block in blocks:
-        waiting += _values(block_id, block)
-        if len(waiting) >= size:
-            connection.exec_driver_sql(_insert_tokens(_ROWS_AT_ONCE), tuple(waiting[:size]))
-            del waiting[:size]
-    if waiting:
-        connection.exec_driver_sql(_insert_tokens(1), list(zip(*repeat(iter(waiting), _COLUMNS), strict=True)))
 
 
 @cache
@@ -88,7 +48,7 @@ def _store_layers(connection: Connection, layers: Sequence[Layer]) -> dict[bytes
     new = [layer for layer in layers if layer.digest in new_layers]
     placed = [(layer_ids[layer.digest], block, at) for layer in new for at, block in enumerate(layer.blocks)]
     block_ids, new_blocks = _register(connection, schema.blocks, [block.digest for _, block, _ in placed])
-    _write_tokens(
+    write_tokens(
         connection, [(new_blocks[block.digest], block) for _, block, _ in placed if block.digest in new_blocks]
     )
     insert_rows(

@@ -103,15 +103,16 @@ def create_vocabularies() -> None:
     )
     for table in ("_blocks", "_layers", "_vocabularies"):
         index(table, "digest", unique=True)
-    part_of(
+    op.create_table(
         "_block_tokens",
-        "_blocks",
-        ("block_id", "slot"),
+        *columns(block_id=integer, slot=integer),
         *optional(token_id=integer),
         *columns(piece=text),
         *optional(text=text),
         *columns(bytes=blob, kind=integer),
         *optional(special=integer),
+        sa.PrimaryKeyConstraint("block_id", "slot"),
+        sqlite_with_rowid=False,
     )
     index("_block_tokens", "token_id", "piece", "text", "bytes")
     uses_block = reference("_layer_blocks", "block_id", "_blocks")
