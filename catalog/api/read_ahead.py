@@ -1,50 +1,68 @@
 """Reading on a second thread. SQLite, hashing and the network release the interpreter, so it uses a second core."""
 
-import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 
-from catalog.ingest.reading import Event, UnitDone
+from catalog.ingest.reading import Event, Read, UnitDone
 
-# A batch is cut by time, so that it holds many small models or one large one, and memory stays bounded.
+# A batch is cut by time, so that it holds many small models or one large one.
 _BATCH_SECONDS = 0.05
-_POLL_SECONDS = 0.1
+# These bound the memory that waits for the writer.
+_TOKENS_AHEAD = 250_000
+_BATCHES_AHEAD = 16
 
 _Item = list[Event] | BaseException | None
 
 
+def _tokens(item: _Item) -> int:
+    """Models of one batch that share a base share its memory, so the largest stands for them all."""
+    events = item if isinstance(item, list) else []
+    return max((e.model.vocabulary.token_count for e in events if isinstance(e, Read) and e.model), default=0)
+
+
 class ReadAhead:
     def __init__(self, events: Generator[Event, None, None]) -> None:
-        self._ready: queue.Queue[_Item] = queue.Queue(maxsize=1)
-        self._abandoned = threading.Event()
-        self._finished = False
+        self._ready: deque[tuple[_Item, int]] = deque()
+        self._changed = threading.Condition()
+        self._closed = False
         threading.Thread(target=self._read, args=[events], name="catalog-reader", daemon=True).start()
 
     def close(self) -> None:
-        self._abandoned.set()
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
 
     def take(self) -> list[Event] | None:
         """The next batch, whenever it comes. None after the last."""
-        item = None if self._finished else self._ready.get()
-        self._finished = item is None
-        if isinstance(item, BaseException):
-            raise item
-        return item
+        with self._changed:
+            self._changed.wait_for(lambda: self._ready)
+            item = self._ready[0][0]
+            if isinstance(item, BaseException):
+                raise item
+            if item is not None:
+                self._ready.popleft()
+                self._changed.notify_all()
+            return item
 
     def at_hand(self, seconds: float) -> Iterator[list[Event]]:
         """The batches that need no waiting, for at most this long."""
         due = time.monotonic() + seconds
-        while time.monotonic() < due and not self._ready.empty() and (batch := self.take()) is not None:
-            yield batch
+        while time.monotonic() < due and self._ready and isinstance(self._ready[0][0], list):
+            yield self.take() or []
+
+    def _has_room(self) -> bool:
+        return len(self._ready) < _BATCHES_AHEAD and sum(tokens for _, tokens in self._ready) < _TOKENS_AHEAD
 
     def _offer(self, item: _Item) -> bool:
-        while not self._abandoned.is_set():
-            with suppress(queue.Full):
-                self._ready.put(item, timeout=_POLL_SECONDS)
-                return True
-        return False
+        """False once nobody is listening."""
+        with self._changed:
+            self._ready.append((item, _tokens(item)))
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._closed or self._has_room())
+            return not self._closed
 
     def _read(self, events: Generator[Event, None, None]) -> None:
         try:

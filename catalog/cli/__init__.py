@@ -7,7 +7,7 @@ import sys
 
 def main() -> None:
     # Imports and token lists make many objects and few cycles. Collecting as seldom as this saves a quarter of a run.
-    gc.set_threshold(400_000, 20, 20)
+    gc.set_threshold(1_000_000, 20, 20)
     # The writing thread needs the interpreter only between statements, and should not wait 5 ms for it.
     sys.setswitchinterval(0.0005)
     for stream in (sys.stdout, sys.stderr):

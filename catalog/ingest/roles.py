@@ -40,4 +40,4 @@ def resolve_roles(layers: Layers) -> list[Claim]:
 
 def _is_renumbered(member: Member, layers: Layers) -> bool:
     """Its own ids may not be the model's, so its pieces are looked up."""
-    return member.claims.table is not layers.overlay.base.table
+    return member.claims.table is None or member.claims.table.pieces is not layers.overlay.base.table.pieces

@@ -1,57 +1,79 @@
-"""Writing the tokens of new blocks. This is most of a first ingest, so it is the one piece of SQL tuned by hand."""
+"""Writing the tokens of new blocks. This is most of a first ingest, so it is the one piece of SQL tuned by hand.
 
-from collections import defaultdict
-from collections.abc import Iterable
+A run of tokens travels as one JSON object of piece to text, which SQLite unpacks. That spares binding each
+value, and one long statement leaves the interpreter to the thread that reads the next model.
+"""
+
+from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection
 
 from catalog.vocabulary.blocks import Block
 from catalog.vocabulary.tokens import KINDS, text_of
 
-_Shape = tuple[str, bool | None, bool]
-"""What most rows share: the kind, the special flag, and whether the bytes are text."""
+_INTO = "INSERT OR ROLLBACK INTO _block_tokens (block_id, slot, token_id, piece, text, bytes, kind, special)"
+_RUNS_AT_ONCE = 64
+_SINGLES_AT_ONCE = 100
 
-_VALUES_A_ROW = 4
-# Few sizes, so that each statement is prepared once.
-_ROWS_AT_ONCE = (1024, 32, 1)
+_Row = tuple[Any, ...]
 
 
 @cache
-def _statement(shape: _Shape, rows: int) -> str:
-    """Binding costs as much as an index, so a row binds only its place, id, piece and content."""
-    kind, special, is_text = shape
-    return f"""
-        INSERT OR ROLLBACK INTO _block_tokens (block_id, slot, token_id, piece, text, bytes, kind, special)
-        SELECT column1 >> 10, column1 & 1023, column2, column3, {"column4" if is_text else "NULL"},
-               CAST(column4 AS BLOB), {KINDS.index(kind)}, {"NULL" if special is None else int(special)}
-        FROM (VALUES {",".join(["(?,?,?,?)"] * rows)})"""
+def _runs_statement(runs: int) -> str:
+    return f"""{_INTO}
+        SELECT run.column1, run.column2 + t.rowid, run.column3 + t.rowid, t.key, t.atom, CAST(t.atom AS BLOB),
+               run.column4, run.column5
+        FROM (VALUES {",".join(["(?, ?, ?, ?, ?, ?)"] * runs)}) AS run CROSS JOIN json_each(run.column6) AS t
+        WHERE t.type = 'text'"""
 
 
-def _add(waiting: dict[_Shape, list[Any]], block_id: int, block: Block) -> None:
-    texts = list(map(text_of, block.data))
-    rows = zip(range(block_id << 10, (block_id << 10) + len(texts)), block.ids, block.pieces, texts, strict=True)
-    if len(set(block.kinds)) == len(set(block.specials)) == 1 and None not in texts:
-        waiting[block.kinds[0], block.specials[0], True] += chain.from_iterable(rows)
-        return
-    for row, data, kind, special in zip(rows, block.data, block.kinds, block.specials, strict=True):
-        waiting[kind, special, row[3] is not None] += (*row[:3], data) if row[3] is None else row
+@cache
+def _singles_statement(rows: int) -> str:
+    return f"{_INTO} VALUES {','.join(['(?, ?, ?, ?, ?, ?, ?, ?)'] * rows)}"
 
 
-def _flush(connection: Connection, waiting: dict[_Shape, list[Any]], rows: int) -> None:
-    size = rows * _VALUES_A_ROW
-    for shape, values in waiting.items():
-        if full := [tuple(values[at : at + size]) for at in range(0, len(values) - size + 1, size)]:
-            connection.exec_driver_sql(_statement(shape, rows), full)
-            del values[: len(full) * size]
+def _single(block_id: int, block: Block, slot: int) -> _Row:
+    data, kind = block.data[slot], KINDS.index(block.kinds[slot])
+    return block_id, slot, block.ids[slot], block.pieces[slot], text_of(data), data, kind, block.specials[slot]
+
+
+def _packed(block: Block, start: int, end: int) -> tuple[str, list[int]] | None:
+    """The run as JSON, and the slots that JSON cannot carry. None if that is all of them."""
+    texts = list(map(text_of, block.data[start:end]))
+    pieces, odd = block.pieces[start:end], []
+    # Older versions of SQLite end a JSON string at NUL.
+    if None in texts or b"\0" in b"".join(block.data[start:end]) or "\0" in "".join(pieces):
+        odd = [at for at, text in enumerate(texts) if text is None or "\0" in text or "\0" in pieces[at]]
+    for at in odd:
+        texts[at] = None
+    entries = dict(zip(pieces, texts, strict=True))
+    if len(entries) < len(texts) or len(set(block.specials[start:end])) > 1:
+        return None
+    return msgspec.json.encode(entries).decode(), [start + at for at in odd]
+
+
+def _rows(block_id: int, block: Block, singles: list[_Row]) -> Iterator[_Row]:
+    """Yields the block's runs, and adds its other tokens to `singles`."""
+    start = 0
+    for run in block.runs:
+        end = start + run.last_id - run.first_id + 1
+        text, odd = _packed(block, start, end) or (None, range(start, end))
+        singles += [_single(block_id, block, slot) for slot in odd]
+        if text:
+            yield block_id, start, run.first_id, KINDS.index(run.kind), block.specials[start], text
+        start = end
+    singles += [_single(block_id, block, slot) for slot in range(start, len(block.ids))]
 
 
 def write_tokens(connection: Connection, blocks: Iterable[tuple[int, Block]]) -> None:
-    waiting: dict[_Shape, list[Any]] = defaultdict(list)
-    for block_id, block in blocks:
-        _add(waiting, block_id, block)
-        _flush(connection, waiting, _ROWS_AT_ONCE[0])
-    for rows in _ROWS_AT_ONCE[1:]:
-        _flush(connection, waiting, rows)
+    singles: list[_Row] = []
+    runs = chain.from_iterable(_rows(block_id, block, singles) for block_id, block in blocks)
+    while batch := list(islice(runs, _RUNS_AT_ONCE)):
+        connection.exec_driver_sql(_runs_statement(len(batch)), tuple(chain.from_iterable(batch)))
+    while batch := singles[-_SINGLES_AT_ONCE:]:
+        connection.exec_driver_sql(_singles_statement(len(batch)), tuple(chain.from_iterable(batch)))
+        del singles[-_SINGLES_AT_ONCE:]

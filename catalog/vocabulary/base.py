@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +19,9 @@ _NOTABLE_STARTS = ("<", "[", "madeupword")
 
 class Base:
     def __init__(self, table: PieceTable) -> None:
-        self.table = table
+        # A copy without the memo that will hold this base: with a cycle, a base would outlive its place in the cache.
+        self.table = copy(table)
+        self.table.derived = {}
         self.spelling = table.spelling or infer_spelling(table.pieces)
         self._spelled = self.spelling.decode(table.pieces)
         notable = {table.ids[at]: self._token_at(at, UNUSED) for at in self._notable_positions()}
