@@ -62,6 +62,8 @@ def _is_plausible(found: list[re.Match[str]]) -> bool:
     pieces = [match["piece"].strip("\"'`, \t") for match in found]
     if sum(_WORDS.search(piece) is not None for piece in pieces) * 2 > len(pieces):
         return False
+    if len(pieces) > 1 and {piece.lower() for piece in pieces} <= {"true", "false", ""}:
+        return False
     ids = sorted({i for match in found if isinstance(i := _id_of(match["id"]), int)})
     consecutive = sum(a + 1 == b for a, b in pairwise(ids))
     return (

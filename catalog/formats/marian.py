@@ -13,7 +13,7 @@ from catalog.formats.text import rows
 from catalog.formats.text.encoding import table_of_lines
 
 _KEY = r""""(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+'|[^ \t"'].*?"""
-_ROW = re.compile(rf"({_KEY}): +(\d{{1,30}})[ \t]*", re.ASCII | re.DOTALL)
+_ROW = re.compile(rf"({_KEY}): +(\d{{1,30}})[ \t]*(?: #[^:]*)?", re.ASCII | re.DOTALL)
 _LONG_KEY = re.compile(r"^\? ([^\n]*?)\r?\n(: +\d+\r?)$", re.MULTILINE)
 _ESCAPE = re.compile(r"\\(x[0-9A-Fa-f]{2}|u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|.)", re.DOTALL)
 _ESCAPED = dict(zip('0abtnvfre "/\\N_LP\t', '\0\a\b\t\n\v\f\r\x1b "/\\\x85\xa0\u2028\u2029\t', strict=True))

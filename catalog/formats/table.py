@@ -146,6 +146,8 @@ def _read(document: Document) -> Claims:
             flags[ids[-1]] = _FLAGS.get(cells[columns.special].strip().lower(), PieceType.UNTYPED)
     if not ids:
         raise FormatError("the table has a header and no rows; copy all of it")
+    if len(pieces) > 1 and not any(pieces):
+        raise FormatError(f"its column {header.names[columns.piece].strip()!r} is empty; export the tokens too")
     if columns.id == width - 1:
         rows.refuse_cut_id(document, ids)
     table = PieceTable.from_entries(ids, pieces, flagged=any(flags.values()))

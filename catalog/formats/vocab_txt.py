@@ -47,6 +47,10 @@ def format_for(document: Document) -> Format:
 
 def _read(document: Document) -> Claims:
     # Blank and repeated lines take ids, and nothing is trimmed.
+    if document.lines and rows.is_blank(document.lines[-1]):
+        document.notes.append("it ends with a blank line, which takes an id as it does in the loaders")
+    if document.lines and all(line.endswith((" ", "\t")) for line in document.lines):
+        document.notes.append("every line ends with white space, which was kept as part of its token")
     return Claims(table=table_of_lines(range(len(document.lines)), list(document.lines)))
 
 

@@ -1,0 +1,136 @@
+"""Which files make a model, what it is called, and when it is read again."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from catalog import CatalogError
+from catalog.ingest import members, options
+from tests.models import LFS_POINTER, base_model, chat_gguf, chat_model
+from tests.writers import folder, ranks, sentencepiece, write
+
+
+def outcome(rows):
+    return {row.model: row.status for row in rows}
+
+
+def test_a_tree(catalog):
+    chat_model("tree")
+    base_model("tree/runs/checkpoint-1")
+    chat_gguf("tree/chat-q4.gguf")
+    write("tree/extra.txt", "100: <a>\n101: <b>\n")
+    write("tree/qwen/qwen.tiktoken", ranks([b"a", b"b"]))
+    write("tree/two/a.model", sentencepiece(["<unk>", "a"]))
+    write("tree/two/a.vocab", "<unk>\t0\na\t-1\n")
+    write("tree/two/b.model", sentencepiece(["<unk>", "b"]))
+    write("tree/ct2/source_vocabulary.json", ["<s>", "a"])
+    write("tree/ct2/target_vocabulary.txt", "<s>\nb\n")
+    folder("tree/marian", vocab={"a": 0}, target_vocab={"b": 0}, source_spm=sentencepiece(["<unk>"]))
+    folder("tree/mms", vocab={"eng": {"a": 0}, "tur": {"ç": 0}})
+    folder(
+        "tree/noise",
+        config="{broken",
+        label2id={"O": 0, "B-PER": 1},
+        notes_txt="Buy milk.\n",
+        secrets={"access_token": "x"},
+    )
+    write("tree/noise/README.md", '{"<a>": 7}')
+    write("tree/noise/train.csv", "id,text\n1,hello\n")
+    Path("tree/runs/loop").symlink_to(Path("tree").absolute())
+    Path("tree/self").symlink_to("self")
+    names = (
+        "chat-q4 ct2:source ct2:target extra marian:source marian:target mms:eng mms:tur qwen "
+        "runs/checkpoint-1 tree two/a two/b"
+    )
+    assert outcome(catalog.ingest("tree")) == dict.fromkeys(names.split(), "added")
+
+
+def test_an_unreadable_folder_does_not_stop_the_scan(catalog, monkeypatch, caplog):
+    base_model("tree/a"), base_model("tree/b")
+    scandir = os.scandir
+
+    def guarded(path):
+        if str(path).endswith("tree/a"):
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    assert outcome(catalog.ingest("tree")) == {"b": "added"}
+    assert "Permission denied" in caplog.text
+
+
+def test_loose_files(catalog):
+    rows = catalog.ingest(base_model("a") / "tokenizer.json", write("x/mine.v2.json", {"<a>": 7}), "absent.json")
+    assert outcome(rows) == {"a": "added", "mine.v2": "added", "absent.json": "failed"}
+
+
+def test_again_update_rename_replace(catalog):
+    path, other = write("m.json", {"<a>": 7}), write("other/m.json", {"<z>": 9})
+    assert [catalog.ingest(path)[0].status for _ in range(2)] == ["added", "unchanged"]
+    assert outcome(catalog.ingest(path, partial=False)) == {"m": "updated"}
+    assert "--replace" in catalog.ingest(other)[0].message
+    catalog.rename("m", "mine")
+    assert outcome(catalog.ingest(write(path, {"<b>": 7}))) == {"mine": "updated"}
+    assert outcome(catalog.ingest(path, name="twin")) == {"twin": "added"}
+    assert outcome(catalog.ingest(other, name="twin", replace=True)) == {"twin": "updated"}
+    assert [(row.model, row.piece) for row in catalog.id("7-9")] == [("mine", "<b>"), ("twin", "<z>")]
+
+
+def test_replace_never_overwrites_a_model_of_the_same_run(catalog):
+    rows = catalog.ingest(write("a/m.json", {"<a>": 7}), write("b/m.json", {"<b>": 7}), replace=True)
+    assert sorted(row.status for row in rows) == ["added", "failed"]
+
+
+def test_name_refuses_two_bases(catalog):
+    rows = catalog.ingest(base_model("a") / "tokenizer.json", base_model("b") / "tokenizer.json", name="m")
+    assert "two base vocabularies" in rows[0].message
+    with pytest.raises(CatalogError, match="--name"):
+        catalog.ingest(".", name="m")
+
+
+@pytest.mark.parametrize("name", ["tokenizer.json", "qwen.tiktoken"])
+@pytest.mark.parametrize("damage", ['{"model": {"vocab": {"a', LFS_POINTER, None])
+def test_a_bad_update_keeps_the_model(name, damage, catalog):
+    path = write(folder("m", added_tokens={"<a>": 7}) / name, ranks([b"a", b"b"]))
+    catalog.ingest("m")
+    path.unlink()
+    write(path, damage) if damage else path.symlink_to("gone")
+    assert outcome(catalog.ingest("m", base_model("good"))) == {"m": "failed", "good": "added"}
+    assert catalog.models("m")[0].token_count == 3
+
+
+def test_dry_run_stores_nothing(catalog):
+    assert outcome(catalog.ingest(base_model("m"), dry_run=True)) == {"m": "added"}
+    assert not catalog.path.exists()
+
+
+@pytest.fixture
+def settled(catalog):
+    """A stored tree whose files are old enough for their times to be trusted."""
+    folder("tree/m", vocab={"a": 0}), folder("tree/n", vocab={"eng": {"a": 0}, "tur": {"b": 0}})
+    time.sleep(0.1 if Path("tree").stat().st_ctime_ns % 10**9 else 2.1)
+    catalog.ingest("tree")
+
+
+def test_an_untouched_tree_is_not_opened(settled, catalog, monkeypatch):
+    monkeypatch.delattr(members.MemberReader, "read")
+    assert set(outcome(catalog.ingest("tree")).values()) == {"unchanged"}
+
+
+def test_no_shortcut_misses_a_change(settled, catalog):
+    path = Path("tree/m/vocab.json")
+    before = path.stat()
+    write(path, {"b": 0})
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    catalog.remove("n:tur")
+    time.sleep(0.1)
+    assert outcome(catalog.ingest("tree")) == {"m": "updated", "n:eng": "unchanged", "n:tur": "added"}
+    folder("tree/m", config={"vocab_size": 8})
+    assert outcome(catalog.ingest("tree"))["m"] == "updated"
+
+
+def test_a_mended_rule_reaches_stored_models(settled, catalog, monkeypatch):
+    monkeypatch.setattr(options, "rules_version", lambda: "newer")
+    assert set(outcome(catalog.ingest("tree")).values()) == {"updated"}
