@@ -151,7 +151,7 @@ class Catalog:
         from catalog.reports.free import free
 
         with Targets(self._database) as resolver:
-            return free([model for target in targets for model in resolver.every(os.fspath(target))], count)
+            return free(resolver.every([os.fspath(target) for target in targets]), count)
 
     def diff(self, a: Place, b: Place) -> list[DiffRow]:
         from catalog.reports.diff import diff
@@ -184,7 +184,7 @@ class Catalog:
 
         ignored = {check_named(code).code for code in ignore}
         with Targets(self._database) as resolver:
-            checked = [rows for target in targets for _, rows in sorted(resolver.findings(os.fspath(target)).items())]
+            checked = resolver.findings([os.fspath(target) for target in targets])
         found = [row for rows in checked for row in rows if row.code not in ignored]
         if resolver.failures:
             raise IncompleteCheckError("\n".join(resolver.failures), found)

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,16 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+def _exists(path: str) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 - Path.exists raises on a name that is too long
+
+
+def _choice(target: str) -> tuple[str, str | None]:
+    """`PLACE#NAME` is one of the models in a place."""
+    place, _, chosen = target.rpartition("#")
+    return (place, chosen) if place and chosen and not _exists(target) else (target, None)
+
+
 class Targets(ExitStack):
     """Resolves targets for one question. Files go through the same ingest, into a temporary catalog."""
 
@@ -34,7 +44,7 @@ class Targets(ExitStack):
     def _is_files(self, target: str) -> bool:
         if target.startswith("hf://"):
             return True
-        if not os.path.exists(target):  # noqa: PTH110 - Path.exists raises on a name that is too long
+        if not _exists(_choice(target)[0]):
             return False
         try:
             with self._database.reading() as connection:
@@ -52,13 +62,26 @@ class Targets(ExitStack):
         connection = self.enter_context(self._database.reading())
         return [Target(connection, name) for name in views.named(connection, [target], globs=globs)]
 
-    def _read(self, target: str, *, one_model: bool) -> Iterator["Read"]:
+    def _read(self, targets: Sequence[str], *, one_model: bool = False) -> Iterator["Read"]:
+        places: dict[str | None, list[str]] = {}
+        for place, chosen in map(_choice, targets):
+            places.setdefault(chosen, []).append(place)
+        for chosen, sources in places.items():
+            names = []
+            for read in self._read_all(sources, one_model and chosen is None):
+                names.append(read.identity.name)
+                if chosen in (None, read.identity.name):
+                    yield read
+            if chosen and chosen not in names:
+                self.failures.append(f"{sources[0]} holds no model {chosen!r}; choose from {', '.join(sorted(names))}")
+
+    def _read_all(self, sources: Sequence[str], one_model: bool) -> Iterator["Read"]:
         from catalog.ingest.members import Failure
         from catalog.ingest.options import Options
         from catalog.ingest.plan import plan
         from catalog.ingest.reading import Read, read_units
 
-        for event in read_units(plan([target], Options(), one_model=one_model), Options()):
+        for event in read_units(plan(sources, Options(), one_model=one_model), Options()):
             if isinstance(event, Failure):
                 self.failures.append(event.message)
             elif isinstance(event, Read):
@@ -80,10 +103,14 @@ class Targets(ExitStack):
         if self.failures:
             raise SourceError("\n".join(self.failures))
 
-    def every(self, target: str) -> list[Target]:
-        if not self._is_files(target):
-            return self._stored(target, globs=True)
-        found = [self._in_scratch(read) for read in self._read(target, one_model=False)]
+    def _split(self, targets: Sequence[str]) -> tuple[list[Target], list[str]]:
+        """The stored models, and the targets that are files. Those are read together, as `ingest` reads them."""
+        files = [target for target in targets if self._is_files(target)]
+        return [model for target in targets if target not in files for model in self._stored(target, globs=True)], files
+
+    def every(self, targets: Sequence[str]) -> list[Target]:
+        stored, files = self._split(targets)
+        found = stored + [self._in_scratch(read) for read in self._read(files)]
         self.raise_failures()
         return found
 
@@ -91,23 +118,20 @@ class Targets(ExitStack):
         if not self._is_files(target):
             return self._stored(target, globs=False)[0]
         first, names = None, []
-        for read in self._read(target, one_model=True):
+        for read in self._read([target], one_model=True):
             first = first or read
             names.append(read.identity.name)
         self.raise_failures()
         if first is None or len(names) > 1:
             raise UsageError(
                 f"{target} holds {len(names)} models: {', '.join(sorted(names))}; "
-                "give the path of one, or ingest them and use its name"
+                f"choose one, as in '{target}#{names[0]}'"
             )
         return self._in_scratch(first)
 
-    def findings(self, target: str) -> dict[str, list[FindingRow]]:
-        """By model. Findings come with the reading, so files need no temporary catalog."""
-        if not self._is_files(target):
-            return {found.name: found.findings for found in self._stored(target, globs=True)}
-        return {
-            read.identity.name: [FindingRow(read.identity.name, *finding) for finding in read.model.findings]
-            for read in self._read(target, one_model=False)
-            if read.model
-        }
+    def findings(self, targets: Sequence[str]) -> list[list[FindingRow]]:
+        """Of each model. Findings come with the reading, so files need no temporary catalog."""
+        stored, files = self._split(targets)
+        read = [(read.identity.name, read.model.findings) for read in self._read(files) if read.model]
+        read.sort(key=lambda entry: entry[0])
+        return [model.findings for model in stored] + [[FindingRow(name, *f) for f in found] for name, found in read]

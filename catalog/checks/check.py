@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TypeVar
 
 from catalog.vocabulary.model import Finding
 
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
+
+MANY_RUNS = 20
+"""More runs than this have one cause, such as another model's file."""
 
 T = TypeVar("T")
 
@@ -41,15 +45,14 @@ class Check:
 
 
 def runs(items: Iterable[T], id_of: Callable[[T], int], kin: Callable[[T], object]) -> Iterator[list[T]]:
-    """Items of one kin on consecutive ids, so that a run is one finding."""
-    run: list[T] = []
-    for item in sorted(items, key=lambda item: (str(kin(item)), id_of(item))):
-        if run and (kin(item) != kin(run[-1]) or id_of(item) > id_of(run[-1]) + 1):
-            yield run
-            run = []
-        run.append(item)
-    if run:
-        yield run
+    """Items of one kin on consecutive ids, so that a run is one finding. So is a scatter of many runs."""
+    for _, group in groupby(sorted(items, key=lambda item: (str(kin(item)), id_of(item))), kin):
+        found: list[list[T]] = []
+        for item in group:
+            if not found or id_of(item) > id_of(found[-1][-1]) + 1:
+                found.append([])
+            found[-1].append(item)
+        yield from found if len(found) <= MANY_RUNS else [[item for run in found for item in run]]
 
 
 def quoted(piece: str) -> str:

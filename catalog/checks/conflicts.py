@@ -55,7 +55,8 @@ CHECKS = (ID_CONFLICT, PIECE_CONFLICT, SPECIAL_FLAG_MISMATCH, DUPLICATE_PIECE, D
 
 
 def _more(run_length: int, first: int, last: int) -> str:
-    return f", and likewise for all of {ids_label(first, last)}" if run_length > 1 and first != last else ""
+    share = "all" if run_length > last - first else f"{run_length:,}"
+    return f", and likewise for {share} of {ids_label(first, last)}" if first != last else ""
 
 
 def _disputed(check: Check, disputes: list[Dispute]) -> Iterator[Finding]:

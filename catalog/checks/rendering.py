@@ -18,6 +18,8 @@ from cachetools import LRUCache
 TIME_LIMIT_SECONDS = 5.0
 _CHILD = Path(__file__).with_name("render_child.py")
 _GENERATION = re.compile(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")
+# transformers' own tojson takes these, and they change no marker.
+_JSON_OPTIONS = re.compile(r"(\btojson)\((?=[^()]*(?:ensure_ascii|sort_keys|separators))(?:[^()]|\([^()]*\))*\)")
 _ASKED, _REPLY, _ASKED_AGAIN, _LAST_REPLY = "first0question", "first0reply", "second0question", "second0reply"
 _TURNS = [("user", _ASKED), ("assistant", _REPLY), ("user", _ASKED_AGAIN), ("assistant", _LAST_REPLY)]
 
@@ -78,6 +80,7 @@ class Renderer:
 
     def _render(self, source: str, tokens: dict[str, str]) -> Rendering:
         runnable = _GENERATION.sub(lambda tag: f"{tag[1]}{'endif' if tag[2] else 'if true'}{tag[3]}", source)
+        runnable = _JSON_OPTIONS.sub(r"\1", runnable)
         attempts = []
         # Templates of vision models take a message's content only as a list of parts.
         for in_parts in (False, True):

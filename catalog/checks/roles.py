@@ -20,7 +20,7 @@ ROLE_MISMATCH = Check(
     WARNING,
     fault="Files disagree on a role, or a stop list leaves out the tokenizer's eos.",
     consequence="Training takes the tokenizer's token and generation the config's, "
-    "so a wrong eos never stops the model.",
+    "so the model pads, starts or stops wrongly.",
     remedy="Name the same token in every file; for eos, a list in `generation_config.json` can hold both.",
     example="Chat tuning moves the tokenizer's eos to `<|im_end|>`, and `config.json` keeps the base model's id.",
     sound="A stop list that includes the eos, even where `config.json` names another of its entries; a pad that is a "

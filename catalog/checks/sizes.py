@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from catalog.checks.check import ERROR, INFO, WARNING, Check, ids_label, quoted
+from catalog.checks.check import ERROR, INFO, MANY_RUNS, WARNING, Check, ids_label, quoted
 from catalog.checks.subject import Subject
 from catalog.vocabulary.model import Finding
 from catalog.vocabulary.ranges import gaps
@@ -62,7 +62,12 @@ def findings(subject: Subject) -> Iterator[Finding]:
     size, end = subject.embedding_rows or subject.vocab_size, subject.spans[-1][1] + 1
     if size and end > size:
         yield from _beyond(subject, size)
-    for first, last in subject.holes:
+    scattered = len(subject.holes) > MANY_RUNS
+    if scattered:
+        first, last = subject.holes[0][0], subject.holes[-1][1]
+        fact = f"{subject.base_source or 'the model'} has {len(subject.holes):,} holes among {ids_label(first, last)}"
+        yield ID_GAP.finding(fact, subject.base_source, first, last)
+    for first, last in () if scattered else subject.holes:
         fact = f"{subject.base_source or 'the model'} and its companions have no token at {ids_label(first, last)}"
         if subject.renumbered_from == last + 1:
             fact += f", so the tokenizers library will not load the added token at id {last + 1} under that id"

@@ -62,7 +62,13 @@ def id_(
 def token(
     catalog: "Catalog",
     out: Printer,
-    text: Annotated[str, typer.Argument(metavar="TEXT", help="A piece such as Ġthe, or its text, such as ' the'.")],
+    text: Annotated[
+        str,
+        typer.Argument(
+            metavar="TEXT",
+            help="A piece such as Ġthe, or its text, such as ' the'. Put -- before one that starts with -.",
+        ),
+    ],
     regex: Annotated[bool, typer.Option("--regex", help="TEXT is a regular expression to search for.")] = False,
     model: _Glob = None,
 ) -> None:

@@ -21,11 +21,20 @@ _ROWS = [
     for pattern in (
         *(rf"\s*{_BULLET}(?:[Ii][Dd] )?{_ID}{mark}(?P<piece>.*)" for mark in (" ?: ", r"\t", _ARROW)),
         *(rf"{_BULLET}(?P<piece>.+?){mark}{_ID},?\s*" for mark in (" ?: +", r"\t", f"{_ARROW} *")),
-        *(rf"\s*{_PLAIN_ID}{mark}(?P<piece>.+)" for mark in (", ", "[:=]", ";", ",", " ")),
-        *(rf"(?P<piece>.+?){mark}{_PLAIN_ID}\s*" for mark in (", ", "[:=]", ";", ",", " +")),
+        rf"\s*{_PLAIN_ID}, (?P<piece>.+)",
+        rf"(?P<piece>.+?), {_PLAIN_ID}\s*",
+        # Before the bare comma, so that 128,000 is one number.
+        *(rf"\s*{_ID}{mark}(?P<piece>.+)" for mark in ("[:=]", ";", " ")),
+        *(rf"(?P<piece>.+?){mark}{_ID}\s*" for mark in ("[:=]", ";", " +")),
+        rf"\s*{_PLAIN_ID},(?P<piece>.+)",
+        rf"(?P<piece>.+?),{_PLAIN_ID}\s*",
     )
 ]
 _QUOTED = re.compile(rf"\s*({literal.STRING}|`.+`),?\s*")
+_PHRASE = re.compile(r"\w[\w.-]*(?: [\w.-]+)*:?")
+_PUNCTUATION = re.compile(r"""[\s,;:"'|]""")
+_REMARKED = re.compile(rf"(?:{MARKER.pattern})\s+(?:#|//|\()")
+_COUNTS = re.compile(r"\W*\w+\W+(count|counts|freq|frequency|occurrences|score)\W*", re.IGNORECASE)
 _WORDS = re.compile(r"\w[,.]?[ \t]+\S")
 
 
@@ -34,22 +43,52 @@ def _best_rows(document: Document) -> list[re.Pattern[str]]:
     return [row for row, count in zip(_ROWS, counts, strict=True) if count == max(counts) > 0]
 
 
+def _is_aligned(found: list[re.Match[str]], side: str) -> bool:
+    """The spaces on this side of the tokens bring the next column to one place."""
+    if side == "after":
+        return len({m.start("id") for m in found}) == 1 < len({len(m["piece"].rstrip()) for m in found}) and found[
+            0
+        ].start("id") > found[0].start("piece")
+    starts = {m.end("piece") - len(m["piece"].lstrip(" ")) for m in found}
+    return len(starts) == 1 < len({m.start("piece") for m in found})
+
+
 def _unpadded(document: Document, found: list[re.Match[str]]) -> list[str]:
-    """The tokens, without quotes or spaces that every row has."""
+    """The tokens, without quotes or padding that every row has."""
     pieces = [match["piece"] for match in found]
-    if all(quoted := [_QUOTED.fullmatch(piece) for piece in pieces]):
-        return [q[1][1:-1] if q[1][0] == "`" else literal.unquote(q[1]) for q in quoted if q]
+    quoted = [q[1] for piece in pieces if (q := _QUOTED.fullmatch(piece))]
+    if len(quoted) == len(pieces):
+        return [q[1:-1] if q[0] == "`" else literal.unquote(q) for q in quoted]
+    if len(quoted) * 2 > len(pieces):
+        raise _unclear(
+            document,
+            next(m for m in found if not _QUOTED.fullmatch(m["piece"])),
+            "is not quoted as the others are; correct it",
+        )
     if len(pieces) > 1 and all(piece.strip() for piece in pieces):
         for strip, side in ((str.lstrip, "before"), (str.rstrip, "after")):
             padded = sum(strip(piece, " \t") != piece for piece in pieces)
-            starts = {m.start("piece") + len(p) - len(p.lstrip(" ")) for m, p in zip(found, pieces, strict=True)}
-            aligned = side == "before" and padded and len(starts) == 1 and len({m.start("piece") for m in found}) > 1
-            if aligned or (padded == len(pieces) and rows.mostly_markers([piece.strip() for piece in pieces])):
+            markers = rows.mostly_markers([piece.strip() for piece in pieces])
+            if padded and (_is_aligned(found, side) or (padded == len(pieces) and markers)):
                 document.notes.append(
                     f"took the spaces {side} the tokens for padding; quote the tokens if they are not"
                 )
                 pieces = [strip(piece, " \t") for piece in pieces]
+    decorated = [
+        m for m, p in zip(found, pieces, strict=True) if MARKER.search(p) and _PUNCTUATION.search(MARKER.sub("", p))
+    ]
+    remarked = [match for match in decorated if _REMARKED.match(match["piece"])]
+    if remarked or len(decorated) * 2 > len(pieces):
+        raise _unclear(
+            document,
+            (remarked or decorated)[0],
+            "holds more than a token and an id; remove the rest, or add a header line",
+        )
     return pieces
+
+
+def _unclear(document: Document, row: re.Match[str], cause: str) -> FormatError:
+    return FormatError(f"line {document.lines.index(row.string) + 1}, {row.string[:60]!r}, {cause}")
 
 
 def _id_of(text: str) -> int | str:
@@ -84,14 +123,21 @@ def is_among_chatter(document: Document) -> bool:
     return bool(found) and rows.mostly_markers([match["piece"].strip("\"'`, ") for match in found])
 
 
-def _refuse_stray_ends(document: Document, found: list[re.Match[str]]) -> None:
-    """A line such as `Total: 6`, apart from the rows, has their shape."""
-    for end, neighbour in ((found[0], found[1]), (found[-1], found[-2])) if len(found) > 2 else ():
-        at, other = document.lines.index(end.string), document.lines.index(neighbour.string)
-        if abs(at - other) > 1 and re.fullmatch(r"\w+( \w+)*", end["piece"]) and end.start("piece") < end.start("id"):
-            raise FormatError(
-                f"line {at + 1}, {end.string[:60]!r}, may be a row or a remark; remove it or join it to the rows"
-            )
+def _without_remarks(document: Document, found: list[re.Match[str]]) -> list[re.Match[str]]:
+    """`Tokens of Llama 3` above the rows and `Total: 6` below them have the shape of `token id`."""
+    if len(found) < 3:
+        return found
+    for end, neighbour in ((found[0], found[1]), (found[-1], found[-2])):
+        others = [match["piece"] for match in found if match is not end]
+        apart = abs(document.lines.index(end.string) - document.lines.index(neighbour.string)) > 1
+        only_phrase = " " in end["piece"] and not any(" " in piece.strip() for piece in others)
+        if not _PHRASE.fullmatch(end["piece"]) or not (apart or only_phrase):
+            continue
+        if not only_phrase or len(end["id"]) + 1 >= len(neighbour["id"]):
+            raise _unclear(document, end, "may be a row or a remark; remove it, or quote every token")
+        document.notes.append(f"passed over {end.string[:60]!r}, which is a remark, not a row")
+        found = [match for match in found if match is not end]
+    return found
 
 
 def _read(document: Document) -> Claims:
@@ -100,10 +146,14 @@ def _read(document: Document) -> Claims:
     if not best:
         raise NotVocabularyError("no line is `id: token` or `token id`; check the format")
     if all(match["piece"].strip().isdigit() for match in rows.matches(document, best[0])):
-        raise FormatError("both columns are numbers, which is ambiguous; add a header line such as `id,token`")
+        raise NotVocabularyError(
+            "both columns are numbers, which is ambiguous; if they are tokens and ids, head them `token` and `id`"
+        )
+    if _COUNTS.fullmatch(rows.sample(document)[0]):
+        raise NotVocabularyError("its header says that the numbers are counts or scores, not ids; export the ids")
     id_first = best[0].groupindex["id"] < best[0].groupindex["piece"]
     found = rows.read_rows(document, best[0], "id: token" if id_first else "token id")
-    _refuse_stray_ends(document, found)
+    found = found if id_first else _without_remarks(document, found)
     ids, pieces = [_id_of(match["id"]) for match in found], _unpadded(document, found)
     table = PieceTable.from_entries(ids, pieces)
     if not id_first:

@@ -33,6 +33,7 @@ from catalog.formats.claims import Claims
 from catalog.formats.document import Document, Format
 from catalog.formats.text.encoding import wide_encoding
 from catalog.formats.unwrap import Unwrapper, read_with
+from catalog.sources import names
 
 # Read from the bytes as they are.
 HEADER_FORMATS = (gguf.FORMAT, safetensors.FORMAT)
@@ -95,6 +96,11 @@ def _read(document: Document, forced: Format | None) -> Claims:
     except MemoryError:
         raise FormatError("it does not fit in memory; check that it is the right file") from None
     claims.notes += document.notes
+    is_read_by_loaders = document.name.endswith(".json") and (
+        names.is_companion(document.name) or names.is_base(document.name)
+    )
+    if is_read_by_loaders and document.__dict__.get("parsed", True) is None:
+        claims.notes.append("it was read, but it is not strict JSON, so Hugging Face's loaders will reject it")
     return claims
 
 

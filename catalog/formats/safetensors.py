@@ -10,7 +10,8 @@ from catalog.vocabulary import limits
 
 _EMBEDDING = re.compile(
     r"(?:^|\.)(?:embed_tokens|wte|word_embeddings|tok_embeddings|embed_in|shared|token_embeddings?"
-    r"|backbone\.embeddings?|rwkv\.embeddings|model\.embeddings)\.weight$"
+    r"|backbone\.embeddings?|rwkv\.embeddings|model\.embeddings)"
+    r"(?:\.base_layer|\.modules_to_save(?:\.default)?)?\.weight$"  # PEFT wraps the embedding that it saves.
 )
 _NOT_TEXT = re.compile(r"vision|visual|image|audio|speech|talker|codec|position|token_type")
 

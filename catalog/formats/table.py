@@ -22,6 +22,7 @@ _ID = re.compile(r"\s*(\d{1,3}(?:([,_' \u00a0\u202f])\d{3})(?:\2\d{3})*|\d{1,30}
 _WELL_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 # A bar inside a code span, an escape or a <|marker|> does not end a Markdown cell.
 _MARKDOWN_CELL = re.compile(r"((?:\s*(`+)(?!`).+?(?<!`)\2(?=\s*\|)|<\|[^\s|<>]*\|>|\\\||[^|])*)\|")
+_MARKUP = re.compile(r"^\*\*.+\*\*$|&lt;.*&gt;|\\[<_\[]\w")
 _FLAGS = dict.fromkeys(("true", "yes", "1"), PieceType.CONTROL) | dict.fromkeys(("false", "no", "0"), PieceType.NORMAL)
 
 _Row = tuple[int, list[str]]
@@ -56,7 +57,9 @@ def _markdown_cells(line: str) -> list[str]:
         cell.strip(" \t") for cell, _ in _MARKDOWN_CELL.findall(line if re.search(r"(?<!\\)\|$", line) else f"{line}|")
     ]
     spans = [re.fullmatch(r"(`+)(?!`)(.+?)(?<!`)\1", cell) for cell in cells]
-    cells = [re.sub(r"^ (.*\S.*) $", r"\1", span[2]) if span else cell for cell, span in zip(cells, spans, strict=True)]
+    cells = [
+        re.sub(r"^ (.*[^ ].*) $", r"\1", span[2]) if span else cell for cell, span in zip(cells, spans, strict=True)
+    ]
     return [cell.replace("\\|", "|") for cell in cells]
 
 
@@ -150,6 +153,8 @@ def _read(document: Document) -> Claims:
         raise FormatError(f"its column {header.names[columns.piece].strip()!r} is empty; export the tokens too")
     if columns.id == width - 1:
         rows.refuse_cut_id(document, ids)
+    if header.markdown and (marked := next(filter(_MARKUP.search, pieces), None)):
+        document.notes.append(f"kept {marked!r} as it is written; if that is Markdown, put the bare token in backticks")
     table = PieceTable.from_entries(ids, pieces, flagged=any(flags.values()))
     if table.flagged:
         table.types = [flags.get(token_id, PieceType.UNTYPED) for token_id in table.ids]

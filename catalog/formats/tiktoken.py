@@ -16,7 +16,11 @@ _ROW = re.compile(r"([A-Za-z0-9+/]+={0,2}|=)[ \t]+(\d{1,30})[ \t]*", re.ASCII)
 def _recognize(document: Document) -> bool:
     encoded = [match[1] for match in rows.matches(document, _ROW)]
     padded = any(piece.endswith("=") and len(piece) > 1 for piece in encoded)
-    return padded and sum(len(piece) % 4 == 0 for piece in encoded) > 0.9 * len(encoded) and rows.covers(document, _ROW)
+    return (
+        padded
+        and sum(len(piece) % 4 == 0 or piece == "=" for piece in encoded) > 0.9 * len(encoded)
+        and rows.covers(document, _ROW)
+    )
 
 
 def token_bytes(encoded: str) -> bytes:

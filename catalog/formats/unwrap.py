@@ -105,7 +105,8 @@ class Unwrapper:
         if not numbered and _CUT_AT_START.search(document.text):
             raise FormatError("the text ends before its brackets close, so it is cut short; copy all of it")
         raise NotVocabularyError(
-            "not a vocabulary in any known format: no ids were found; if it is one token a line, pass --as vocab-txt"
+            "not a vocabulary in any known format; "
+            "write its rows as `id: token`, or pass --as vocab-txt if line 1 is id 0"
         )
 
     def _embedded(self, document: Document, numbered: bool) -> Claims | None:

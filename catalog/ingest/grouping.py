@@ -47,6 +47,9 @@ class _Grouping:
 
     def groups(self) -> Iterator[Group | Failure]:
         present = {file.name for file in self.files}
+        for file in self.folder.files:
+            if not is_candidate(file):
+                log.debug("%s: passed over by its name", file.origin)
         others = []
         for file in self.files:
             if _is_conventional(file.name) or names.side_of(file.name):
@@ -74,6 +77,11 @@ class _Grouping:
     def _has_base(self) -> bool:
         return any(m.claims.is_base for m in self.shared) or any(names.is_base(file.name) for file, _ in self.errors)
 
+    def _is_left_over(self, member: Member) -> bool:
+        """A copy such as tokenizer_config_old.json."""
+        settings = member.claims.format in ("tokenizer-config", "special-tokens-map")
+        return settings and not member.given and any(m.claims.format == member.claims.format for m in self.shared)
+
     def _models_of_their_own(self, files: list[File]) -> Iterator[Group | Failure]:
         stems = Counter(names.stem_of(file.name) for file in files if file.given or not file.name.endswith(".bin"))
         # The first base waits: if it proves to be the only one, it is the folder's model.
@@ -89,6 +97,9 @@ class _Grouping:
                 continue
             if isinstance(outcome, Member) and not _is_model(outcome):
                 self.shared += [outcome] if file.given or outcome.claims.format == "merges" else []
+                continue
+            if isinstance(outcome, Member) and self._is_left_over(outcome):
+                log.info("%s: passed over: loaders read only the file of the usual name beside it", file.origin)
                 continue
             if isinstance(outcome, LfsPointerError) and self._has_base():
                 self.pointers.append((file, outcome))
@@ -112,7 +123,7 @@ class _Grouping:
 
     def _own(self, file: File, outcome: Member | CatalogError, stems: Counter[str]) -> Iterator[Group | Failure]:
         # Namesakes such as a.json and a.csv keep their extensions.
-        name = own_name(self.folder, file.name + "." * (stems[names.stem_of(file.name)] > 1))
+        name = own_name(self.folder, file.name, with_extension=stems[names.stem_of(file.name)] > 1)
         if isinstance(outcome, Member):
             yield from _languages(Group(name, file.origin, [outcome], revision=self.folder.revision))
         else:

@@ -75,7 +75,7 @@ def _joined(name: str, sources: Sequence[list[Folder]]) -> Folder:
     return replace(lead, name=name, files=[f for folder in folders for f in folder.files], top=True, error=error)
 
 
-def _units(folder: Folder) -> Iterator[Folder]:
+def _units(folder: Folder, taken: set[str]) -> Iterator[Folder]:
     """Each GGUF file is a unit, so that a folder of many is not read again when one changes."""
     if folder.single:
         yield folder
@@ -88,12 +88,14 @@ def _units(folder: Folder) -> Iterator[Folder]:
     if rest or not sets:
         yield replace(folder, files=rest)
     for name, files in sets.items():
-        yield replace(folder, origin=files[0].origin, name=own_name(folder, name), files=files, single=True)
+        # A conversion is often named after its folder, and then keeps its extension.
+        own = own_name(folder, name, with_extension=own_name(folder, name) in taken)
+        yield replace(folder, origin=files[0].origin, name=own, files=files, single=True)
 
 
-def own_name(folder: Folder, file_name: str) -> str:
+def own_name(folder: Folder, file_name: str, *, with_extension: bool = False) -> str:
     """For a file that is a model of its own."""
-    stem = names.stem_of(file_name)
+    stem = file_name if with_extension else names.stem_of(file_name)
     generic = folder.loose and stem in ("tokenizer", "vocab")
     return folder.name if generic else f"{folder.prefix}{stem}{folder.suffix}"
 
@@ -130,7 +132,17 @@ def plan(
             found.append([Folder(label, label, error=str(error))])
     if options.name:
         return [[_joined(options.name, found)]]
-    return [[unit for folder in folders for unit in _units(folder)] for folders in found]
+    taken = {
+        folder.name
+        for folders in found
+        for folder in folders
+        if any(
+            file.name in _TOKEN_COMPANIONS or names.is_base(file.name)
+            for file in folder.files
+            if not names.is_gguf(file.name)
+        )
+    }
+    return [[unit for folder in folders for unit in _units(folder, taken)] for folders in found]
 
 
 def stamp_of(unit: Folder, options: Options) -> bytes | None:

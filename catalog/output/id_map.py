@@ -39,7 +39,10 @@ class _Segment(NamedTuple):
 
 
 def _segments(model: ModelDetail, most: int) -> list[_Segment]:
-    size = max(embedding_size(model.embedding_rows, model.vocab_size, model.max_id), (model.max_id or -1) + 1)
+    size = max(
+        embedding_size(model.embedding_rows, model.vocab_size, model.max_id),
+        0 if model.max_id is None else model.max_id + 1,
+    )
     ranges = [Range(r.first_id, r.last_id, r.kind) for r in model.ranges]
     ranges += [Range(*span, "unknown") for span in gaps((r[:2] for r in ranges), size)]
     segments, smallest = [_Segment(*r[:3]) for r in join_ranges(ranges)], 1

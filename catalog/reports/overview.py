@@ -87,7 +87,10 @@ def overview(connection: Connection, names: Sequence[str]) -> dict[str, Any]:
                 "open": row.partial or row.tokens_in_code,
                 "tokens": row.token_count,
                 "reserved": row.reserved_count,
-                "size": max(embedding_size(row.embedding_rows, row.vocab_size, row.max_id), (row.max_id or -1) + 1),
+                "size": max(
+                    embedding_size(row.embedding_rows, row.vocab_size, row.max_id),
+                    0 if row.max_id is None else row.max_id + 1,
+                ),
                 "family": None if base is None else family[base],
                 "scripts": None if base is None else pools["scripts"](tuple(layer_scripts[base].most_common())),
                 "layers": [layer for layer in layout.layers[row.name] if layer in layout.reserved],

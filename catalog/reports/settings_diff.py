@@ -21,6 +21,11 @@ def _silence_counts(silent: Target, other: Target) -> bool:
     return bool(theirs) and (silent.row.format == "gguf") == (other.row.format == "gguf")
 
 
+def _lacks(role: str, silent: Target, other: Target) -> bool:
+    """Converters add and drop lesser roles, but a GGUF file that names some roles can name its eos."""
+    return _silence_counts(silent, other) or (role == "eos" and silent.row.format == "gguf" and bool(silent.roles))
+
+
 def _role_row(subject: str, old: RoleRow | None, new: RoleRow | None) -> DiffRow:
     return DiffRow(
         "role",
@@ -39,7 +44,7 @@ def role_changes(a: Target, b: Target) -> Iterator[DiffRow]:
             by_id = old.token_id is not None and new.token_id is not None
             if old.token_id != new.token_id if by_id else old.piece != new.piece:
                 yield _role_row(role, old, new)
-        elif _silence_counts(b, a) if old else _silence_counts(a, b):
+        elif _lacks(role, *((b, a) if old else (a, b))):
             yield _role_row(role, old, new)
     for file in _CONFIGS:
         if all(

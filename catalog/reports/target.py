@@ -55,7 +55,7 @@ class Target:
     @cached_property
     def properties(self) -> dict[str, str]:
         query = select(table("properties", column("key"), column("value"))).where(self._is_this).order_by("key")
-        return dict(self.connection.execute(query).tuples().all())
+        return {row[0]: row[1] for row in self.connection.execute(query)}
 
     @cached_property
     def blocks(self) -> dict[bytes, int]:
@@ -68,7 +68,7 @@ class Target:
             .select_from(joined)
             .where(schema.models.c.name == self.name)
         )
-        return dict(self.connection.execute(query).tuples().all())
+        return {row[0]: row[1] for row in self.connection.execute(query)}
 
     def tokens(self, unlike: "Target | None" = None) -> list[Token]:
         """All its tokens, or only those in blocks that `unlike` lacks."""

@@ -18,6 +18,7 @@ _HINT = re.compile(
 )
 _NEVER = re.compile(
     r"^\.|^(readme|license|notice|changelog)|_(config|args|state|results)\.json$|\.index\.json$|~$"
+    r"|(^|[_.-])(counts?|freqs?|frequenc\w+|stats|per)[_.-]"
     r"|\.(pyc?|pyi|ipynb|js|ts|[ch](pp)?|cc|rs|go|java|sh|html?|css|xml|svg|rst|toml|lock|log|jinja|bak|orig"
     r"|pt|pth|ckpt|onnx|onnx_data|h5|msgpack|pb|ot|tflite|np[yz]|pkl|parquet|arrow|safetensors|db|sqlite"
     r"|so|dll|zip|gz|tar|png|jpe?g|gif|webp|pdf|wav|mp[34]|flac|incomplete|part)$"

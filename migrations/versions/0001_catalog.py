@@ -12,6 +12,7 @@ KIND = """CASE t.kind WHEN 0 THEN 'normal' WHEN 1 THEN 'byte' WHEN 2 THEN 'added
                            WHEN 4 THEN 'placeholder' END"""
 
 # Computed numbers are cast, so that a filter given as text, as browsers send it, still matches.
+# Datasette needs a rowid in any view that has bytes.
 VIEWS = {
     "models": """
         SELECT m.name, m.format, m.origin, m.revision, m.partial, v.token_count, v.reserved_count, v.max_id,
@@ -26,7 +27,7 @@ VIEWS = {
         JOIN _layer_blocks AS lb ON lb.layer_id = vl.layer_id
         JOIN _block_tokens AS t ON t.block_id = lb.block_id""",
     "pieces": f"""
-        SELECT t.piece, t.text, t.bytes, {KIND} AS kind
+        SELECT t.piece, t.text, t.bytes, {KIND} AS kind, CAST(t.block_id * 1024 + t.slot AS INTEGER) AS rowid
         FROM _block_tokens AS t
         WHERE EXISTS (SELECT 1 FROM _layer_blocks AS lb WHERE lb.block_id = t.block_id)""",
     "ranges": """

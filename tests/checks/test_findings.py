@@ -103,6 +103,7 @@ SOUND = {
     "dates and loop controls": template(
         "{{ strftime_now('%Y') }}{% for m in messages %}{% break %}{% endfor %}" + CHATML
     ),
+    "tojson": template("{{ {'a': 1} | tojson(indent=2, ensure_ascii=False, separators=(',', ':')) }}" + CHATML),
     "content in parts": template(CHATML.replace("{{ m.content }}", "{% for p in m.content %}{{ p.text }}{% endfor %}")),
 }
 
@@ -150,6 +151,17 @@ def test_nothing_is_missing_where_tokens_are_in_code(catalog):
 )
 def test_in_gguf(changes, expected, catalog):
     assert [code for code, _, _ in found(catalog, chat_gguf("m.gguf", **changes))] == expected
+
+
+def test_the_files_of_a_model_are_checked_together(catalog):
+    path = chat_model("m", **listed(END, added(400, "<other>"), CLOSE))
+    assert catalog.check(*path.iterdir()) == catalog.check(path)
+
+
+def test_a_scatter_is_one_finding(catalog):
+    stale = {piece + "x" * (i % 2): i for piece, i in VOCAB.items()}
+    assert found(catalog, chat_model("m", vocab=stale)) == [("id-conflict", 1, 397)]
+    assert found(catalog, write("sparse/vocab.json", {f"t{i}": i for i in range(0, 100, 2)})) == [("id-gap", 1, 97)]
 
 
 def test_two_entries_of_one_file(catalog):

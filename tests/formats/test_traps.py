@@ -45,6 +45,9 @@ def test_ids_by_position(name, content, expected, read):
         "<a>\t32001\n<b>\t32000",
         "32001 = <a>\n32000 = <b>\n",
         "32000,<b>\n32001,<a>\n",
+        "<a> 32,001\n<b> 32,000\n",
+        "32,000 <b>\n32,001 <a>\n",
+        "Special tokens for Llama 3\n<a> 32001\n<b> 32000\n",
         "| 32000 | <b> |\n| 32001 | <a> |\n",
         "  token     id\n0   <a>  32001\n1   <b>  32000\n",
         'sep=;\nindex;token_id;token\n0;"32,001";<a>\n1;32000.0;<b>\n;;\nExported by me.\n',
@@ -57,6 +60,19 @@ def test_ids_by_position(name, content, expected, read):
 )
 def test_pasted_forms(content, read):
     assert pieces(read(write("pasted.txt", content))) == {32000: "<b>", 32001: "<a>"}
+
+
+def test_aligned_columns(read):
+    assert pieces(read(write("p.txt", "<a>    : 7\n<long> : 8\n"))) == {7: "<a>", 8: "<long>"}
+    assert pieces(read(write("p.txt", "9:  <a>\n10: b\n"))) == {9: "<a>", 10: "b"}
+
+
+def test_a_file_that_loaders_reject_gets_a_note(catalog, caplog):
+    caplog.set_level("INFO")
+    catalog.check(folder("m", tokenizer=tokenizer_json(PIECES), tokenizer_config='{"eos_token": "a",}'))
+    assert [r.message.partition(":")[0][-21:] for r in caplog.records if "strict JSON" in r.message] == [
+        "tokenizer_config.json"
+    ]
 
 
 def test_a_pasted_array_of_markers_has_no_ids(catalog, ask):
@@ -90,6 +106,12 @@ def test_printed_tokenizer_gives_roles(catalog):
         ("p.txt", '{\n1: AddedToken("<a>", special=True),\n2: AddedToken("<b', "cut short"),
         ("p.txt", "100: <a>\n<b>\n102: <c>\n", "line 2"),
         ("p.txt", "<a>: 100\n<b>: 101\n<c>: 102\n\nTotal: 3\n", "line 5"),
+        ("p.txt", "<a>: 100\n<b>: 101\nVocab size: 102\n", "line 3"),
+        ("p.txt", "100,<a>,True\n101,<b>,False\n", "more than a token"),
+        ("p.txt", "Token: <a>, ID: 100\nToken: <b>, ID: 101\n", "more than a token"),
+        ("p.txt", "100: <a>\n101: <b>  # the end\n102: <c>\n", "line 2"),
+        ("p.txt", "1 -> '<s>'\n2 -> 'a'\n3 -> ' b'\n4 -> '\n'", "cut short"),
+        ("p.txt", "token,count\nthe,900\n<pad>,20\n", "not ids"),
         ("p.txt", "5: 7\n6: 8\n", "ambiguous"),
         ("p.txt", '{"<a>": 1}\nand\n{"<b>": 2}', "ambiguous"),
         ("p.txt", "1: Install the package\n2: Run the tests\n", "not a vocabulary"),

@@ -47,6 +47,18 @@ def test_a_tree(catalog):
     assert outcome(catalog.ingest("tree")) == dict.fromkeys(names.split(), "added")
 
 
+def test_a_training_run(catalog):
+    run = chat_model("run")
+    chat_gguf(run / "run.gguf")
+    write(run / "tokenizer_config_old.json", {"eos_token": "<old>", "tokenizer_class": "X"})
+    (
+        write(run / "token_counts.json", {"<|im_start|>": 5120}),
+        write(run / "tokens_seen.csv", "step,tokens\n1,4096\n2,8192\n"),
+    )
+    assert outcome(catalog.ingest(run)) == {"run": "added", "run.gguf": "added"}
+    assert catalog.show("run#run").format == "tokenizer-json"
+
+
 def test_an_unreadable_folder_does_not_stop_the_scan(catalog, monkeypatch, caplog):
     base_model("tree/a"), base_model("tree/b")
     scandir = os.scandir

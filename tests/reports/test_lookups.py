@@ -103,7 +103,7 @@ def test_sql_only_reads(statement, samples):
 
 def test_sql_reads_anything(samples, ask):
     assert ask("SELECT 'DELETE', value FROM json_each('[1]')") == [("DELETE", 1)]
-    assert ask("SELECT count(*) FROM pragma_table_info('pieces')") == [(4,)]
+    assert ask("SELECT count(*) FROM pragma_table_info('pieces')") == [(5,)]
     assert dict(samples.sql("SELECT 1 AS a, :x AS a", {"x": "007"})[0]) == {"a": 1, "a:2": "007"}
     assert ask("SELECT count(DISTINCT rowid) = count(*) FROM tokens") == [(1,)]
     assert ask("SELECT count(*) FROM ranges WHERE size = '143' AND reserved = '1'") == [(1,)]

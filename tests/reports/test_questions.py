@@ -90,6 +90,7 @@ def test_a_conversion_differs_only_by_padding(catalog, cli):
     assert [(row.change, row.id_b, row.padding) for row in rows] == [("added", i, True) for i in range(402, 416)]
     assert "14 padding tokens" in cli("diff", "m", "m.gguf").stdout
     assert "retyped" in cli("diff", "m", chat_gguf("bad.gguf", (3, 1, 3)), exits=1).stdout
+    assert "eos" in cli("diff", "m", chat_gguf("bad.gguf", eos_token_id=-1), exits=1).stdout
     assert not catalog.path.exists()
 
 

@@ -83,7 +83,7 @@ function rolesOf(model, token) {
 }
 
 // Every stretch of a model's ids in order, with the ones that it does not list as unknown.
-function stretchesOf(model) {
+function stretchesOf(model, axisEnd = 0) {
   const stretches = [];
   let next = 0;
   for (const [first, last, kind] of model.ranges.map((at) => data.ranges[at])) {
@@ -91,7 +91,8 @@ function stretchesOf(model) {
     stretches.push({ first, last, kind });
     next = last + 1;
   }
-  if (next < model.size) stretches.push({ first: next, last: model.size - 1, kind: "unknown" });
+  const end = model.open && stretches.length ? Math.max(axisEnd, model.size - 1) : model.size - 1;
+  if (next <= end) stretches.push({ first: next, last: end, kind: "unknown" });
   return stretches;
 }
 

@@ -117,7 +117,7 @@ function onKey(strip, event) {
 }
 
 function stripRow(models) {
-  const strip = { models, stretches: stretchesOf(models[0]), current: 0 };
+  const strip = { models, stretches: stretchesOf(models[0], WHOLE[1]), current: 0 };
   strip.sameTokens = models.every((model) => `${model.layers}` === `${models[0].layers}`);
   strip.node = element("div", {
     class: "strip",
@@ -147,7 +147,7 @@ function drawMaps() {
   );
   // Models that are alone in their family share a heading.
   const families = groupBy(data.models.filter((model) => model.family !== null), (model) => model.family);
-  const founder = (models) => models.reduce((least, model) => (model.tokens < least.tokens ? model : least));
+  const founder = (models) => [...models].sort((a, b) => a.tokens - b.tokens || a.name.length - b.name.length)[0];
   const related = families.filter((models) => models.length > 1).sort((a, b) => b.length - a.length);
   const groups = [
     ...related.map((models) => [`Family of ${prose(founder(models).name)}`, models]),
@@ -156,7 +156,7 @@ function drawMaps() {
   ];
   for (const [title, models] of groups.filter(([, models]) => models.length)) {
     byId("strips").append(element("h3", {}, `${title} · ${counted(models.length, "model")}`));
-    const layout = (model) => `${model.ranges} ${model.size} ${model.family} ${models.length > 25 ? "" : model.name}`;
+    const layout = (model) => `${model.ranges} ${model.size} ${model.open} ${model.family} ${models.length > 25 ? "" : model.name}`;
     paged(byId("strips"), groupBy(models, layout), stripRow, 25);
   }
   zoom(WHOLE);

@@ -1,0 +1,88 @@
+"""The examples in the README and the docs run, and the docs name all that there is."""
+
+import asyncio
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import yaml
+from datasette.app import Datasette
+
+from catalog.checks.registry import CHECKS
+from catalog.formats.presets import PRESETS
+from catalog.formats.registry import FORMATS
+from tests.models import base_model, chat_gguf, chat_model
+from tests.releases import snapshot
+
+ROOT = Path(__file__).parents[2]
+PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+BLOCK = re.compile(r"^```(console|sql|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def run_console(block):
+    """`# exit 1` gives a command's exit code, and `...` stands for any lines."""
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+        done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
+        assert done.returncode == command.endswith("# exit 1"), f"{command}\n{done.stderr}"
+        pattern = ".*".join(map(re.escape, shown.split("...\n"))) if shown else ".*"
+        assert re.fullmatch(pattern, done.stdout, re.DOTALL), f"{command}\n{done.stdout}"
+
+
+@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if BLOCK.search(text)])
+def test_examples(page, catalog):
+    base_model("base"), chat_model("my-model"), chat_gguf("my-model.gguf")
+    for language, block in BLOCK.findall(PAGES[page]):
+        if language == "console":
+            run_console(block)
+        elif language == "sql":
+            assert catalog.sql(block), block
+        else:
+            exec(block, {})
+
+
+def test_everything_is_documented(samples):
+    for name, command in snapshot.commands():
+        assert "Example: catalog " in command.help
+        assert name in ("catalog", "catalog db") or re.search(
+            rf"`{name.removeprefix('catalog ')}[ `]", PAGES["commands.md"]
+        )
+    assert [name for name in (*FORMATS, *PRESETS) if f"`{name}`" not in PAGES["formats.md"]] == []
+    assert [check.code for check in CHECKS.values() if check.explanation() not in PAGES["checks.md"]] == []
+    for view, columns in snapshot.views(samples.path).items():
+        assert f"| `{view}` | {', '.join(f'`{column}`' for column in columns)} |" in PAGES["schema.md"]
+
+
+def test_links_lead_somewhere():
+    for name, text in PAGES.items():
+        for target in re.findall(r"\]\((?!https:|#)([^)#]+)", text):
+            assert (ROOT / ("" if name == "README.md" else "docs") / target).exists(), target
+
+
+def test_the_pre_commit_hook(process):
+    [hook] = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    chat_model("models/m", config={"vocab_size": 400})
+    assert re.search(hook["files"], "models/m/config.json")
+    assert f"id: {hook['id']}" in PAGES["checks.md"]
+    assert "id-beyond-embedding" in process(*hook["entry"].split()[1:], *hook["args"], exits=1).stdout
+
+
+def test_datasette_browses_filters_and_pages(samples):
+    client = Datasette([str(samples.path)], settings={"suggest_facets": False}).client
+
+    async def browse():
+        for view in snapshot.views(samples.path):
+            assert (await client.get(f"/catalog/{view}")).status_code == 200
+        assert "[BOS]" in (await client.get("/catalog/tokens?token_id=32000&reserved=1&kind=added")).text
+        assert "extratoken" in (await client.get("/catalog/ranges?size=143")).text
+        seen, address = [], "/catalog/tokens.json?model=bracket-32k&_shape=objects"
+        while address:
+            page = (await client.get(address)).json()
+            seen += [row["token_id"] for row in page["rows"]]
+            address = (page["next_url"] or "").removeprefix("http://localhost")
+        return seen
+
+    # In a thread, since the browser tests may hold this one's event loop.
+    with ThreadPoolExecutor(1) as pool:
+        assert sorted(pool.submit(asyncio.run, browse()).result()) == list(range(32000, 32212))

@@ -1,0 +1,44 @@
+"""Installed outside the checkout. The dependencies are those of the test environment, so no network is needed."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.models import chat_model
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(*command, **options):
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def from_wheel(source):
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", "dist", source)
+    return next(Path("dist").glob("*.whl"))
+
+
+def from_git(source):
+    for arguments in ("init -q", "add .", "-c user.name=test -c user.email=test@example.invalid commit -qm test"):
+        run("git", *arguments.split(), cwd=source)
+    return f"git+{source.as_uri()}"
+
+
+@pytest.mark.parametrize("packaged", [from_wheel, from_git])
+def test_installed_command(packaged, tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "tests", "*.db"))
+    offline = ("--quiet", "--no-index", "--no-deps", "--no-build-isolation")
+    run(sys.executable, "-m", "pip", "install", *offline, "--target", "site", packaged(source))
+    shutil.rmtree(source)
+    installed = {"env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    where = "from catalog.resources import data_dir; print(data_dir('seeds'), data_dir('migrations'))"
+    assert run(sys.executable, "-c", where, **installed).count(str(tmp_path / "site")) == 2
+    run("site/bin/catalog", "ingest", "--samples", chat_model("m"), **installed)
+    assert "[BOS]" in run("site/bin/catalog", "id", 32000, **installed)
+    run("site/bin/catalog", "report", "-o", "report.html", **installed)
+    assert "Id maps" in Path("report.html").read_text()

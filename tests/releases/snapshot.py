@@ -1,0 +1,103 @@
+"""Writes what a release promises: `python -m tests.releases.snapshot VERSION`."""
+
+import dataclasses
+import hashlib
+import inspect
+import json
+import sqlite3
+import sys
+import tempfile
+from contextlib import chdir, closing
+from pathlib import Path
+
+import typer
+
+import catalog
+from catalog.checks.registry import CHECKS
+from catalog.cli.app import app
+from catalog.cli.printer import Format
+from catalog.formats.presets import PRESETS
+from catalog.formats.registry import FORMATS
+from catalog.resources import data_dir
+from tests.models import base_model, chat_gguf, chat_model
+from tests.writers import sentencepiece, write
+
+
+def commands(group=None, prefix="catalog"):
+    group = group or typer.main.get_command(app)
+    yield prefix, group
+    for name, command in getattr(group, "commands", {}).items():
+        yield from commands(command, f"{prefix} {name}")
+
+
+def _python_names():
+    for name in catalog.__all__:
+        yield f"python {name}"
+        if dataclasses.is_dataclass(public := getattr(catalog, name)):
+            yield from (f"column {name}.{field.name}" for field in dataclasses.fields(public))
+    for name, method in inspect.getmembers(catalog.Catalog, inspect.isfunction):
+        if name == "__init__" or not name.startswith("_"):
+            yield f"python Catalog.{name}"
+            for at, p in enumerate(list(inspect.signature(method).parameters.values())[1:]):
+                place = "" if p.kind is p.KEYWORD_ONLY else f"{at}: "
+                yield f"python Catalog.{name}({place}{p.replace(annotation=p.empty)})"
+
+
+def interface(database):
+    """One line for each thing that a program can depend on."""
+    lines = [*_python_names(), *(f"--format {name}" for name in Format)]
+    lines += [
+        f"{what} {name}"
+        for what, names in (("--as", FORMATS), ("--preset", PRESETS), ("code", CHECKS))
+        for name in names
+    ]
+    for name, command in commands():
+        options = [flag for p in command.params for flag in (*p.opts, *p.secondary_opts) if flag.startswith("-")]
+        lines += [name, *(f"{name} {flag}" for flag in options)]
+    return sorted(
+        [*lines, *(f"sql {view}.{column}" for view, columns in views(database).items() for column in columns)]
+    )
+
+
+def views(database):
+    with closing(sqlite3.connect(database)) as connection:
+        names = [name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'view'")]
+        return {name: [column[1] for column in connection.execute(f"PRAGMA table_info({name})")] for name in names}
+
+
+def rows(database, view, columns):
+    with closing(sqlite3.connect(database)) as connection:
+        found = connection.execute(f"SELECT {', '.join(columns)} FROM {view}")
+        return sorted(json.dumps(row, default=bytes.hex) for row in found)
+
+
+def migration_digests():
+    paths = sorted((data_dir("migrations") / "versions").glob("*.py"))
+    return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
+
+
+def write_release(folder):
+    folder.mkdir()
+    database = folder / "catalog.sqlite"
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch), catalog.Catalog("catalog.db") as opened:
+        # As a Hub cache, so that no row holds a path of the machine that made them.
+        snapshot = Path("models--example--models/snapshots", "0" * 40)
+        (
+            base_model(snapshot),
+            chat_model(snapshot / "chat", {"pad_token": "<absent>"}),
+            chat_gguf(snapshot / "chat-q4.gguf"),
+        )
+        write(snapshot / "pieces/tokenizer.model", sentencepiece(["<unk>", "<0x0A>", "▁a", "a\0"], {"<0x0A>": 6}))
+        opened.ingest(".", samples=True)
+        opened.backup(database)
+    write(folder / "interface.txt", "".join(f"{line}\n" for line in interface(database)))
+    write(folder / "migrations.json", json.dumps(migration_digests(), indent=2) + "\n")
+    for view, columns in views(database).items():
+        write(
+            folder / f"{view}.jsonl",
+            "".join(f"{line}\n" for line in [json.dumps(columns), *rows(database, view, columns)]),
+        )
+
+
+if __name__ == "__main__":
+    write_release(Path(__file__).with_name(sys.argv[1]))
