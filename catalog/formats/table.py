@@ -105,16 +105,15 @@ def _rows(document: Document, header: _Header) -> list[_Row]:
     return _unquoted_rows(body, header) or list(_csv_rows(document, header))
 
 
-def _is_remark(cells: list[str]) -> bool:
+def _is_remark(cells: list[str], header: _Header) -> bool:
     """A line after the table, or a row of totals."""
+    if len(cells) == len(header.names) and _ID.fullmatch(cells[header.columns.id]):
+        return False
     filled = [cell for cell in cells if cell.strip()]
     if re.match(r"\s*(total|sum|count)\b", filled[0], re.IGNORECASE):
         return True
-    return (
-        not any(map(_ID.fullmatch, filled))
-        and not any(map(MARKER.fullmatch, filled))
-        and re.search(r"\w[ !.]", filled[0]) is not None
-    )
+    has_data = any(_ID.fullmatch(cell) or MARKER.fullmatch(cell) for cell in filled)
+    return not has_data and re.search(r"\w[ !.]", filled[0]) is not None
 
 
 def _read(document: Document) -> Claims:
@@ -128,15 +127,7 @@ def _read(document: Document) -> Claims:
         for row in _rows(document, header)
         if any(cell.strip() for cell in row[1]) and find_columns(row[1]) != columns
     ]
-    while (
-        found
-        and _is_remark(found[-1][1])
-        and not _ID.fullmatch(
-            "".join(found[-1][1][columns.id : columns.id + 1])
-            if len(found[-1][1]) == width and columns.piece == 0
-            else ""
-        )
-    ):
+    while found and _is_remark(found[-1][1], header):
         rows.pass_over(document, [" ".join(found.pop()[1])])
     ids, pieces, flags = [], [], {}
     for number, cells in found:

@@ -15,9 +15,9 @@ _ROW = re.compile(r"[ \t]*(?:([^ \t]+)[ \t]+)?(\d{1,30})[ \t]*", re.ASCII)
 def _recognize(document: Document) -> bool:
     found = rows.matches(document, _ROW)
     ids, pieces = [int(match[2]) for match in found], [match[1] or "" for match in found]
-    if not rows.covers(document, _ROW) or sum(piece.isdigit() or piece[-1:] in ":,=" for piece in pieces) * 2 > len(
-        pieces
-    ) + 20 * (document.name == "tokens.txt"):
+    # Numbers and `token:` are the listing reader's to judge, unless the name says what this is.
+    unclear = sum(piece.isdigit() or piece[-1:] in ":,=" for piece in pieces) * 2 > len(pieces)
+    if not rows.covers(document, _ROW) or (unclear and (document.name != "tokens.txt" or pieces[0][-1:] in ":,=")):
         return False
     return ids[0] == 0 and sum(a < b for a, b in pairwise(ids)) >= 0.9 * (len(ids) - 1)
 

@@ -1,8 +1,8 @@
 """The tables of the questions across models."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 
 from rich.text import Text
 
@@ -128,10 +128,10 @@ def _change_lines(screen: Screen, label: str, rows: list[DiffRow]) -> Iterator[l
     if label in ("role", "property"):
         yield from map(_setting_change, rows)
         return
-    runs = list(_diff_runs(rows))
+    runs = list(islice(_diff_runs(rows), None if screen.everything else _LINES_OF_A_CHANGE + 1))
     # A few stray tokens do not break up a block that shifted.
     if label == "moved" and not screen.everything and 1 < len(runs) <= _LINES_OF_A_CHANGE < len(rows) / len(runs):
-        shifts = Counter((row.id_b or 0) - (row.id_a or 0) for row in rows)
+        shifts = {(run[0].id_b or 0) - (run[0].id_a or 0) for run in runs}
         if max(shifts) - min(shifts) < len(runs) * 2:
             by = " to ".join(dict.fromkeys(f"{shift:+,}" for shift in (min(shifts), max(shifts))))
             yield [
@@ -143,7 +143,7 @@ def _change_lines(screen: Screen, label: str, rows: list[DiffRow]) -> Iterator[l
             return
     shown = runs if screen.everything else runs[:_LINES_OF_A_CHANGE]
     yield from (_token_change(label, run) for run in shown)
-    if left := sum(map(len, runs[len(shown) :])):
+    if left := len(rows) - sum(map(len, shown)):
         yield [word(label), "", "", Text(f"… and {left:,} more (--all)", "dim")]
 
 

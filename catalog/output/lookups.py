@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from rich.text import Text
@@ -13,6 +14,8 @@ from catalog.records import TokenRow, Unlisted
 from catalog.vocabulary.ranges import families, join_spans, span_label
 
 _LONG_RUN = 40
+_ANSWERS_TO_AN_ID = 30
+_NO_ID = "no id"
 
 
 class _Answer(NamedTuple):
@@ -55,23 +58,26 @@ def _folded(answers: list[_Answer], everything: bool) -> Iterator[_Answer]:
         yield from (thread[first]._replace(last=thread[last].first) for first, last in spans)
 
 
+def _label(answer: _Answer) -> str:
+    first, last = answer.first.token_id, answer.last.token_id
+    return _NO_ID if first is None or last is None else span_label(first, last)
+
+
+def _line(screen: Screen, label: str, answer: _Answer) -> list[Cell]:
+    first, text = answer.first, ""
+    if answer.size == 1 and first.text != first.piece:
+        text = "(not UTF-8)" if first.text is None else visible(first.text)
+    piece = Text(ends(first.piece, answer.last.piece, answer.size), "bold" if first.reserved else "")
+    return [label, piece, text, word(first.kind), ", ".join(first.roles), screen.names(answer.models)]
+
+
 def _lines(screen: Screen, answers: Sequence[_Answer]) -> Iterator[list[Cell]]:
-    previous = None
-    for answer in answers:
-        first, last, models = answer
-        label = "no id" if first.token_id is None else span_label(first.token_id, last.token_id or 0)
-        text = ""
-        if answer.size == 1 and first.text != first.piece:
-            text = "(not UTF-8)" if first.text is None else visible(first.text)
-        yield [
-            "" if label == previous else label,
-            Text(ends(first.piece, last.piece, answer.size), "bold" if first.reserved else ""),
-            text,
-            word(first.kind),
-            ", ".join(first.roles),
-            screen.names(models),
-        ]
-        previous = label
+    for label, group in groupby(answers, _label):
+        same_ids = list(group)
+        shown = same_ids if screen.everything or label == _NO_ID else same_ids[:_ANSWERS_TO_AN_ID]
+        yield from (_line(screen, "" if at else label, answer) for at, answer in enumerate(shown))
+        if left := sum(len(answer.models) for answer in same_ids[len(shown) :]):
+            yield ["", "…", "", "", "", f"{counted(left, 'more model')} (--all)"]
 
 
 def token_table(screen: Screen, rows: Sequence[TokenRow], nothing: str = "No model has this token.") -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from itertools import chain
 
 from catalog.records import DiffRow
 from catalog.reports.settings_diff import property_changes, role_changes
@@ -26,28 +26,26 @@ def _is_retyped(a: Target, b: Target, old: Token, new: Token) -> bool:
     return kinds != {(True, SPECIAL), (False, ADDED)} and (old.special != new.special or old.reserved != new.reserved)
 
 
-def _pair_by_bytes(gone: list[Token], come: list[Token]) -> Iterator[tuple[Token, Token]]:
-    """Where several tokens have the same bytes, those of one kind pair first."""
+def _pair_by_bytes(gone: list[Token], come: list[Token]) -> tuple[list[tuple[Token, Token]], list[Token], list[Token]]:
+    """The pairs, and what is left of each side. Among tokens with the same bytes, those of one kind pair first."""
     wanted = {token.data for token in gone}
     waiting: dict[bytes, list[Token]] = defaultdict(list)
+    added: list[Token] = []
     for token in come:
-        if token.data in wanted:
-            waiting[token.data].append(token)
-    unpaired = []
-    for old in gone:
-        if candidates := waiting.get(old.data):
-            at = (
-                0
-                if candidates[0].kind == old.kind
-                else next((n for n, c in enumerate(candidates) if c.kind == old.kind), None)
-            )
-            if at is None:
-                unpaired.append(old)
+        (waiting[token.data] if token.data in wanted else added).append(token)
+    pairs = []
+    for any_kind in (False, True):
+        unpaired = []
+        for old in gone:
+            for new in (candidates := waiting.get(old.data, [])):
+                if any_kind or new.kind == old.kind:
+                    pairs.append((old, new))
+                    candidates.remove(new)
+                    break
             else:
-                yield old, candidates.pop(at)
-    for old in unpaired:
-        if candidates := waiting[old.data]:
-            yield old, candidates.pop(0)
+                unpaired.append(old)
+        gone = unpaired
+    return pairs, gone, [*added, *chain.from_iterable(waiting.values())]
 
 
 def _could_list(model: Target, other: Target, listed: dict[int, Token], token: Token) -> bool:
@@ -66,9 +64,9 @@ def _token_changes(a: Target, b: Target) -> list[DiffRow]:
     olds, news = a.tokens(unlike=b), b.tokens(unlike=a)
     old_at, new_at = ({t.id: t for t in tokens if t.id is not None} for tokens in (olds, news))
     same = {i for i in old_at.keys() & new_at.keys() if old_at[i].data == new_at[i].data}
-    pairs = [(old_at[i], new_at[i]) for i in same]
     gone, come = ([t for t in tokens if t.id not in same] for tokens in (olds, news))
-    pairs += _pair_by_bytes(gone, come)
+    pairs, gone, come = _pair_by_bytes(gone, come)
+    pairs += [(old_at[i], new_at[i]) for i in same if old_at[i].kind != new_at[i].kind]
 
     rows = []
     for old, new in pairs:
@@ -76,8 +74,6 @@ def _token_changes(a: Target, b: Target) -> list[DiffRow]:
             rows.append(DiffRow("moved", old.id, new.id, old.piece, new.piece))
         elif _is_retyped(a, b, old, new):
             rows.append(DiffRow("retyped", old.id, new.id, old.kind, new.kind, new.piece))
-    paired = {id(token) for pair in pairs[len(same) :] for token in pair}
-    gone, come = ([t for t in tokens if id(t) not in paired] for tokens in (gone, come))
 
     both = {t.id for t in gone if t.id is not None}.intersection(t.id for t in come)
     doubtful = {side[i].data for i in both for side in (old_at, new_at)}

@@ -98,6 +98,12 @@ def test_the_id_table_groups_folds_and_counts(samples, cli):
     assert "as 32012-32020" in result.stderr
 
 
+def test_many_answers_to_one_id_are_counted(catalog, cli):
+    catalog.ingest(*(write(f"m{n}.json", {f"<t{n}>": 7}) for n in range(35)))
+    assert "5 more models" in cli("id", 7).stdout
+    assert cli("id", 7, "--all").stdout.count("<t") == 35
+
+
 def test_tables_fold_runs(samples, cli):
     assert len(cli("conflicts").stdout.splitlines()) <= 6
     assert "253 tokens moved" in cli("diff", "llama3-at-32k", "llama3.1-specials", exits=1).stdout

@@ -206,7 +206,8 @@ def test_rows_are_unknown_unless_the_weights_say(weights, catalog):
 
 
 def test_config_traps(catalog):
-    config = '{"x": NaN, "pad_token_id": -1, "image_token_index": 9, "text_config": {"vocab_size": 512, "eos_token_id": [1, 2]}}'
+    config = '{"x": NaN, "pad_token_id": -1, "image_token_index": 9, '
+    config += '"text_config": {"vocab_size": 512, "eos_token_id": [1, 2]}}'
     model = catalog.show(
         folder("m", tokenizer=tokenizer_json(PIECES), config=config, tokenizer_config={"use_auth_token": "secret"})
     )
