@@ -18,6 +18,7 @@ from catalog.store import writer
 from catalog.store.database import Database
 from catalog.store.register import Entry, Register, entries_about, entry_for
 from catalog.store.schema import findings
+from catalog.store.token_rows import while_sqlite_works
 
 Progress = Callable[[Sequence[IngestRow], int, int], None]
 """Told the rows just stored, the units of work done, and their total."""
@@ -47,18 +48,20 @@ class Ingestion:
         total = sum(map(len, sources))
         with closing(ReadAhead(read_units(sources, self._options, self._register))) as ahead:
             while (batch := ahead.take()) is not None:
-                if self._dry_run or not any(
-                    isinstance(e, Read) or (self._unit and isinstance(e, UnitDone)) for e in batch
-                ):
+                if not self._needs_writing(batch):
                     stored = list(self._apply(batch, None))
                 else:
-                    with self._database.writing(create=True) as connection:
+                    with self._database.writing(create=True) as connection, while_sqlite_works(connection, ahead.hold):
                         batches = chain([batch], ahead.at_hand(_TRANSACTION_SECONDS))
                         stored = [row for batch in batches for row in self._apply(batch, connection)]
                 rows += stored
                 if progress:
                     progress(stored, min(self._units_done, total), total)
         return sorted(rows, key=lambda row: row.model)
+
+    def _needs_writing(self, batch: list[Event]) -> bool:
+        """A scan of untouched files takes no lock, and a failure alone creates no catalog."""
+        return not self._dry_run and any(isinstance(e, Read) or (self._unit and isinstance(e, UnitDone)) for e in batch)
 
     def _apply(self, batch: list[Event], connection: Connection | None) -> Iterator[IngestRow]:
         for event in batch:

@@ -27,7 +27,7 @@ class ReadAhead:
     def __init__(self, events: Generator[Event, None, None]) -> None:
         self._ready: deque[tuple[_Item, int]] = deque()
         self._changed = threading.Condition()
-        self._closed = False
+        self._closed = self._held = self._writer_waits = False
         threading.Thread(target=self._read, args=[events], name="catalog-reader", daemon=True).start()
 
     def close(self) -> None:
@@ -35,10 +35,20 @@ class ReadAhead:
             self._closed = True
             self._changed.notify_all()
 
-    def take(self) -> list[Event] | None:
-        """The next batch, whenever it comes. None after the last."""
+    def hold(self, held: bool) -> None:
+        """Keep the reader from starting its next batch. Two threads that both run Python only slow each other."""
         with self._changed:
+            self._held = held
+            self._changed.notify_all()
+
+    def take(self) -> list[Event] | None:
+        """The next batch, whenever it comes, with the reader held. None after the last."""
+        with self._changed:
+            self._writer_waits = True
+            if not self._ready:
+                self.hold(False)
             self._changed.wait_for(lambda: self._ready)
+            self._writer_waits, self._held = False, True
             item = self._ready[0][0]
             if isinstance(item, BaseException):
                 raise item
@@ -59,9 +69,10 @@ class ReadAhead:
     def _offer(self, item: _Item) -> bool:
         """False once nobody is listening."""
         with self._changed:
+            self._held |= self._writer_waits
             self._ready.append((item, _tokens(item)))
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._closed or self._has_room())
+            self._changed.wait_for(lambda: self._closed or (not self._held and self._has_room()))
             return not self._closed
 
     def _read(self, events: Generator[Event, None, None]) -> None:

@@ -16,20 +16,17 @@ _PLAIN_ID = r"(?P<id>-?\d{1,30}(?:\.\d+)?)"
 _BULLET = r"(?:[-*•] )?"
 _ARROW = r" (?:=|->|=>|→|-|\|) "
 # One space belongs to the separator; any more belong to the token.
-_ROWS = [
-    re.compile(pattern, re.DOTALL)
-    for pattern in (
-        *(rf"\s*{_BULLET}(?:[Ii][Dd] )?{_ID}{mark}(?P<piece>.*)" for mark in (" ?: ", r"\t", _ARROW)),
-        *(rf"{_BULLET}(?P<piece>.+?){mark}{_ID},?\s*" for mark in (" ?: +", r"\t", f"{_ARROW} *")),
-        rf"\s*{_PLAIN_ID}, (?P<piece>.+)",
-        rf"(?P<piece>.+?), {_PLAIN_ID}\s*",
-        # Before the bare comma, so that 128,000 is one number.
-        *(rf"\s*{_ID}{mark}(?P<piece>.+)" for mark in ("[:=]", ";", " ")),
-        *(rf"(?P<piece>.+?){mark}{_ID}\s*" for mark in ("[:=]", ";", " +")),
-        rf"\s*{_PLAIN_ID},(?P<piece>.+)",
-        rf"(?P<piece>.+?),{_PLAIN_ID}\s*",
-    )
-]
+_ROWS = (
+    *(rf"\s*{_BULLET}(?:[Ii][Dd] )?{_ID}{mark}(?P<piece>.*)" for mark in (" ?: ", r"\t", _ARROW)),
+    *(rf"{_BULLET}(?P<piece>.+?){mark}{_ID},?\s*" for mark in (" ?: +", r"\t", f"{_ARROW} *")),
+    rf"\s*{_PLAIN_ID}, (?P<piece>.+)",
+    rf"(?P<piece>.+?), {_PLAIN_ID}\s*",
+    # Before the bare comma, so that 128,000 is one number.
+    *(rf"\s*{_ID}{mark}(?P<piece>.+)" for mark in ("[:=]", ";", " ")),
+    *(rf"(?P<piece>.+?){mark}{_ID}\s*" for mark in ("[:=]", ";", " +")),
+    rf"\s*{_PLAIN_ID},(?P<piece>.+)",
+    rf"(?P<piece>.+?),{_PLAIN_ID}\s*",
+)
 _QUOTED = re.compile(rf"\s*({literal.STRING}|`.+`),?\s*")
 _PHRASE = re.compile(r"\w[\w.-]*(?: [\w.-]+)*:?")
 _PUNCTUATION = re.compile(r"""[\s,;:"'|]""")
@@ -39,8 +36,10 @@ _WORDS = re.compile(r"\w[,.]?[ \t]+\S")
 
 
 def _best_rows(document: Document) -> list[re.Pattern[str]]:
-    counts = [len(rows.matches(document, row)) for row in _ROWS]
-    return [row for row, count in zip(_ROWS, counts, strict=True) if count == max(counts) > 0]
+    # Compiled here, since most runs never meet a listing.
+    shapes = [re.compile(pattern, re.DOTALL) for pattern in _ROWS]
+    counts = [len(rows.matches(document, row)) for row in shapes]
+    return [row for row, count in zip(shapes, counts, strict=True) if count == max(counts) > 0]
 
 
 def _is_aligned(found: list[re.Match[str]], side: str) -> bool:

@@ -15,6 +15,7 @@ from catalog.formats.text import strict_json
 from catalog.vocabulary.spelling import LITERAL, METASPACE, Spelling
 from catalog.vocabulary.table import PieceTable
 
+_LARGE = 1000
 _PARTS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _SCORED = msgspec.json.Decoder(list[tuple[str, float | None]])
 _MERGES = msgspec.json.Decoder(list[str | tuple[str, str]] | None)
@@ -144,8 +145,9 @@ def _claims(fields: dict[str, Any], model: _Model) -> Claims:
 def _without(data: bytes, *parts: bytes) -> strict_json.Parsed:
     """The rest of an object, parsed with care, once its large parts are cut out."""
     for part in parts:
-        if len(part) > 1000:
-            data = data.replace(part, b"null", 1)
+        # Searching for its start is much quicker than searching for all of it.
+        if len(part) > _LARGE and data.startswith(part, at := data.find(part[:_LARGE])):
+            data = b"null".join((data[:at], data[at + len(part) :]))
     if (parsed := strict_json.parse(data.decode())) is None:
         raise ValueError
     return parsed

@@ -4,7 +4,8 @@ A run of tokens travels as one JSON object of piece to text, which SQLite unpack
 value, and one long statement leaves the interpreter to the thread that reads the next model.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
 from typing import Any
@@ -16,6 +17,7 @@ from catalog.vocabulary.blocks import Block
 from catalog.vocabulary.tokens import KINDS, text_of
 
 _INTO = "INSERT OR ROLLBACK INTO _block_tokens (block_id, slot, token_id, piece, text, bytes, kind, special)"
+_HOLD = "hold"
 _RUNS_AT_ONCE = 64
 _SINGLES_AT_ONCE = 100
 
@@ -43,11 +45,16 @@ def _single(block_id: int, block: Block, slot: int) -> _Row:
 
 def _packed(block: Block, start: int, end: int) -> tuple[str, list[int]] | None:
     """The run as JSON, and the slots that JSON cannot carry. None if that is all of them."""
-    texts = list(map(text_of, block.data[start:end]))
-    pieces, odd = block.pieces[start:end], []
-    # Older versions of SQLite end a JSON string at NUL.
-    if None in texts or b"\0" in b"".join(block.data[start:end]) or "\0" in "".join(pieces):
-        odd = [at for at, text in enumerate(texts) if text is None or "\0" in text or "\0" in pieces[at]]
+    data, pieces = block.data[start:end], block.pieces[start:end]
+    joined = b"\0".join(data).decode(errors="replace")
+    texts: list[str | None] = [*joined.split("\0")]
+    odd = []
+    # JSON holds only text, and older versions of SQLite end its strings at NUL.
+    if len(texts) > len(data) or "\0" in "".join(pieces):
+        texts = [None if b"\0" in d or "\0" in piece else text_of(d) for d, piece in zip(data, pieces, strict=True)]
+        odd = [at for at, text in enumerate(texts) if text is None]
+    elif "\ufffd" in joined:
+        odd = [at for at, text in enumerate(texts) if text and "\ufffd" in text]
     for at in odd:
         texts[at] = None
     entries = dict(zip(pieces, texts, strict=True))
@@ -69,11 +76,24 @@ def _rows(block_id: int, block: Block, singles: list[_Row]) -> Iterator[_Row]:
     singles += [_single(block_id, block, slot) for slot in range(start, len(block.ids))]
 
 
+@contextmanager
+def while_sqlite_works(connection: Connection, hold: Callable[[bool], None]) -> Iterator[None]:
+    """`hold` is told False before each long statement, which needs no interpreter, and True after it."""
+    connection.info[_HOLD] = hold
+    try:
+        yield
+    finally:
+        del connection.info[_HOLD]
+
+
 def write_tokens(connection: Connection, blocks: Iterable[tuple[int, Block]]) -> None:
     singles: list[_Row] = []
     runs = chain.from_iterable(_rows(block_id, block, singles) for block_id, block in blocks)
     while batch := list(islice(runs, _RUNS_AT_ONCE)):
+        hold = connection.info.get(_HOLD, lambda held: None)
+        hold(False)
         connection.exec_driver_sql(_runs_statement(len(batch)), tuple(chain.from_iterable(batch)))
+        hold(True)
     while batch := singles[-_SINGLES_AT_ONCE:]:
         connection.exec_driver_sql(_singles_statement(len(batch)), tuple(chain.from_iterable(batch)))
         del singles[-_SINGLES_AT_ONCE:]

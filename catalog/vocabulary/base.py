@@ -13,8 +13,8 @@ from catalog.vocabulary.spelling import BYTE_PIECE, infer_spelling
 from catalog.vocabulary.table import PieceTable
 from catalog.vocabulary.tokens import ADDED, BYTE, NORMAL, PLACEHOLDER, SPECIAL, Token
 
-# Every spare name, special name and byte piece starts with one of these.
-_NOTABLE_STARTS = ("<", "[", "madeupword")
+# Every special name and byte piece starts with one of these, and every spare name but fairseq's.
+_NOTABLE_STARTS = frozenset("<[")
 
 
 class Base:
@@ -96,7 +96,9 @@ class Base:
         table = self.table
         found = {bisect_left(table.ids, token_id) for token_id in table.exact}
         if not table.raw:
-            found.update([at for at, piece in enumerate(table.pieces) if piece.startswith(_NOTABLE_STARTS)])
+            found.update([at for at, piece in enumerate(table.pieces) if piece[:1] in _NOTABLE_STARTS])
+            if "madeupword" in "".join(table.pieces):
+                found.update(at for at, piece in enumerate(table.pieces) if piece.startswith("madeupword"))
         if table.types:
             normal = int(PieceType.NORMAL)
             found.update([at for at, piece_type in enumerate(table.types) if piece_type > normal])

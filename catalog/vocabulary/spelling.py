@@ -68,7 +68,14 @@ class Spelling:
             pieces = [p[: -len(mark)] + space if p.endswith(mark) else p for p in pieces]
         if mark := self.continuation_suffix:
             pieces = [p[: -len(mark)] if p.endswith(mark) and p != mark else p + space for p in pieces]
-        return list(map(_unspell_bytes if self.byte_level else str.encode, pieces))
+        if not self.byte_level:
+            return list(map(str.encode, pieces))
+        # Most pieces are ASCII once their spaces are back, and then spell themselves.
+        spaced = [piece.replace("Ġ", " ") if " " not in piece else "" for piece in pieces]
+        return [
+            s.encode() if s and s.isascii() and s.isprintable() else _unspell_bytes(p)
+            for s, p in zip(spaced, pieces, strict=True)
+        ]
 
 
 LITERAL = Spelling()

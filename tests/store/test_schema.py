@@ -64,7 +64,7 @@ def test_a_fine_tune_stores_only_what_it_changes(catalog):
 
 
 def test_any_token_is_stored_exactly(catalog):
-    pieces = ["", "a\0b", "\0", '"\\', "😀", "007", "1e5", "null", "\u2028", "a", "a"]
+    pieces = ["", "a\0b", "\0", '"\\', "😀", "\ufffd", "007", "1e5", "null", "\u2028", "a", "a"]
     catalog.ingest(write("vocabulary.json", pieces))
     assert plain(catalog.path, "SELECT piece, text, bytes FROM tokens ORDER BY token_id") == [
         (p, p, p.encode()) for p in pieces

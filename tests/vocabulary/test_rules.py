@@ -29,7 +29,7 @@ def test_word_ends_combine_with_the_byte_alphabet():
 
 def test_byte_alphabet():
     assert spell_bytes(bytes(range(256))) == spelled(bytes(range(256)))
-    assert BYTE_LEVEL.decode(["Ġ中"]) == ["Ġ中".encode()]
+    assert BYTE_LEVEL.decode(["Ġ中", "Ġa b", "Ġ\t", ""]) == ["Ġ中".encode(), "Ġa b".encode(), "Ġ\t".encode(), b""]
 
 
 @pytest.mark.parametrize(
