@@ -37,7 +37,9 @@ def check(
         str | None, typer.Option(metavar="CODE", help="Say what a code means, and check nothing.")
     ] = None,
 ) -> None:
-    """Are these files sound? Exit 1 on a finding at or above --fail-on.
+    """Are these files sound?
+
+    Exit 1 on a finding at or above --fail-on.
 
     Example: catalog check ./my-model --fail-on warning
     """

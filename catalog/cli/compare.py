@@ -31,7 +31,9 @@ def free(
     targets: Annotated[list[str], model_argument("TARGET...", TARGET_HELP)],
     count: Annotated[int | None, typer.Option(metavar="N", help="Take N ids, past the embedding if need be.")] = None,
 ) -> None:
-    """Which ids can I take in all of these? Exit 1 if --count cannot be met.
+    """Which ids can I take in all of these?
+
+    Exit 1 if --count cannot be met.
 
     Example: catalog free bracket-32k llama3-at-32k --count 4
     """
@@ -47,7 +49,9 @@ def free(
 
 
 def diff(catalog: "Catalog", out: Printer, a: _A, b: _B) -> None:
-    """What changed from A to B? Exit 1 if anything but a converter's padding did.
+    """What changed from A to B?
+
+    Exit 1 if anything but a converter's padding did.
 
     Example: catalog diff llama3-at-32k llama3.1-specials
     """
@@ -76,7 +80,9 @@ def compat(catalog: "Catalog", out: Printer, a: _A, b: _B) -> None:
 def similar(
     catalog: "Catalog", out: Printer, model: Annotated[str, model_argument("MODEL", "A stored model's name.")]
 ) -> None:
-    """Which stored models are nearest, and how does MODEL relate to each?
+    """Which stored models are nearest?
+
+    The relation is said of MODEL: it extends, or is extended by, the other.
 
     Example: catalog similar llama3-at-32k
     """

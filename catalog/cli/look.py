@@ -30,7 +30,7 @@ def models(
 
 
 def show(catalog: "Catalog", out: Printer, target: Annotated[str, model_argument("TARGET", TARGET_HELP)]) -> None:
-    """One model: its sizes, id map, ranges, roles, sources and findings.
+    """One model: sizes, id map, roles, sources and findings.
 
     Example: catalog show llama3.1-specials
     """

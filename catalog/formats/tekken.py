@@ -84,7 +84,7 @@ def read_clean(document: Document) -> Claims | None:
     limits.check_count(document.data.count(b'"token_bytes"'))
     try:
         file = msgspec.json.decode(document.data, type=_Tekken)
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return None
     # If a key repeats, the careful way reports it.
     keys = {b'"token_bytes":': len(file.vocab), b'"rank":': len(file.vocab) + len(file.special_tokens or ())}

@@ -176,7 +176,7 @@ def read_clean(document: Document) -> Claims | None:
             model = _clean_model(data)
             document.memo.keep(key, model, len(model.table))
         rest = _without(document.data, data)
-    except (ValueError, KeyError, RecursionError):
+    except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
         return None
     claims = _claims(rest.value, model)
     claims.repeated_keys = list(dict.fromkeys(claims.repeated_keys + rest.repeated_keys))

@@ -156,26 +156,27 @@ class _Grouping:
 
     def _shared_models(self) -> Iterator[Group | Failure]:
         name, origin = self._identity()
+        if faults := self._faults():
+            yield failure_of(name, faults)
+            return
+        weights = [file for file in self.files if names.is_weights(file.name)]
+        given = [m.source.path for m in self.shared if m.given] + [file.origin for file in weights if file.given]
+        is_model = any(map(_is_model, self.shared))
+        if not is_model and not given:
+            return
         try:
-            if faults := self._faults():
-                yield failure_of(name, faults)
-            elif any(map(_is_model, self.shared)):
-                self._refuse_two_bases()
-                self.shared += self.reader.read_weights([file for file in self.files if names.is_weights(file.name)])
-                group = Group(
-                    name, origin, self.shared, [file for file, _ in self.pointers], revision=self.folder.revision
-                )
-                for side in _sides(group):
-                    yield from _languages(side)
-            elif given := [m.source.path for m in self.shared if m.given] + [
-                f.origin for f in self.files if f.given and names.is_weights(f.name)
-            ]:
-                self.reader.read_weights([file for file in self.files if names.is_weights(file.name)])
+            self._refuse_two_bases()
+            members = self.shared + self.reader.read_weights(weights)
+            if not is_model:
                 raise FormatError(
                     f"{given[0]}: it lists no tokens; give the model's folder, or its vocabulary file too"
                 )
         except CatalogError as error:
             yield failure_of(name, [error])
+            return
+        pointers = [file for file, _ in self.pointers]
+        for side in _sides(Group(name, origin, members, pointers, revision=self.folder.revision)):
+            yield from _languages(side)
 
     def _refuse_two_bases(self) -> None:
         places: dict[str, str] = {}

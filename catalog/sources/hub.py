@@ -1,6 +1,7 @@
 """Repositories on the Hugging Face Hub. The only module that touches the network."""
 
 import io
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,8 +13,10 @@ from typing import Any, BinaryIO
 import huggingface_hub as hf
 from huggingface_hub import errors
 from huggingface_hub.utils import (  # type: ignore[attr-defined]
+    are_progress_bars_disabled,
     build_hf_headers,
     disable_progress_bars,
+    enable_progress_bars,
     hf_raise_for_status,
     http_stream_backoff,
 )
@@ -66,6 +69,19 @@ def _explained(address: HubAddress) -> Iterator[None]:
         raise SourceError(f"{address}: {_cause(error)}") from error
 
 
+@contextmanager
+def _without_progress_bars() -> Iterator[None]:
+    """The client's own bars would tear the ingest's."""
+    shown = not are_progress_bars_disabled()
+    with warnings.catch_warnings(action="ignore"):  # It warns if the user has asked for bars.
+        disable_progress_bars()
+    try:
+        yield
+    finally:
+        if shown:
+            enable_progress_bars()
+
+
 class _RangeReader(io.RawIOBase):
     """A remote file that fetches only the bytes that are read."""
 
@@ -111,7 +127,7 @@ def _open(address: HubAddress, commit: str, size: int) -> BinaryIO:
         return io.BufferedReader(_RangeReader(address, commit))
     limits.check_size(size)
     # By commit, so that the cache's own refs, which other programs load from, stay as they are.
-    with _explained(address), disable_progress_bars():
+    with _explained(address), _without_progress_bars():
         path = hf.hf_hub_download(address.repository, address.path, revision=commit, cache_dir=cache_root())
     return Path(path).open("rb")
 

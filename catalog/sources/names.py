@@ -36,7 +36,8 @@ def is_base(name: str) -> bool:
 
 def is_surely_base(name: str) -> bool:
     """So conventional that other content means damage, not a namesake such as tokenizer.log."""
-    return is_base(name) and name.count(".") == 1 and _SURE_BASE.fullmatch(name) is not None
+    usual = is_base(name) and name.count(".") == 1 and _SURE_BASE.fullmatch(name) is not None
+    return usual or side_of(name) is not None or name.endswith((".tiktoken", ".spm", ".onnx.json"))
 
 
 def is_weights(name: str) -> bool:

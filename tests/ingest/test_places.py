@@ -103,7 +103,7 @@ def test_name_refuses_two_bases(catalog):
 
 
 @pytest.mark.parametrize("name", ["tokenizer.json", "qwen.tiktoken"])
-@pytest.mark.parametrize("damage", ['{"model": {"vocab": {"a', LFS_POINTER, None])
+@pytest.mark.parametrize("damage", ['{"model": {"vocab": {"a', LFS_POINTER, "<!doctype html>", None])
 def test_a_bad_update_keeps_the_model(name, damage, catalog):
     path = write(folder("m", added_tokens={"<a>": 7}) / name, ranks([b"a", b"b"]))
     catalog.ingest("m")

@@ -57,7 +57,7 @@ def _flat_map(data: bytes) -> dict[str, int] | None:
     """A map of pieces to ids, read fast, if counting its colons proves that no key repeats."""
     try:
         found = _FLAT_MAP.decode(data)
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return None
     hidden_colon = b"\\u003a" in data or b"\\u003A" in data
     return None if hidden_colon or data.count(b":") != len(found) + "".join(found).count(":") else found
