@@ -13,6 +13,7 @@ from catalog.sources import names
 from catalog.sources.files import File, Folder
 
 log = logging.getLogger(__name__)
+_SPLITTERS = {"source.spm", "target.spm"}
 
 
 def _is_conventional(name: str) -> bool:
@@ -24,12 +25,18 @@ def _is_model(member: Member) -> bool:
     return member.claims.lists_tokens or (member.claims.format == "gguf" and bool(member.claims.vocab_size))
 
 
+def _bases(members: list[Member]) -> list[Member]:
+    """Beside any other base, Marian's source.spm and target.spm only cut text, and give no ids."""
+    bases = [member for member in members if member.claims.is_base]
+    return [member for member in bases if member.name not in _SPLITTERS] or bases
+
+
 def _side(member: Member, members: list[Member]) -> str | None:
     """Which half of a translation model a base vocabulary is, if the model has two."""
     if side := names.side_of(member.name):
         return side
-    bases = {other.name for other in members if other.claims.is_base}
-    if bases == {"source.spm", "target.spm"}:
+    bases = {other.name for other in _bases(members)}
+    if bases == _SPLITTERS:
         return names.stem_of(member.name)
     return "source" if "target_vocab.json" in bases else None
 
@@ -75,7 +82,9 @@ class _Grouping:
             self.errors.append((file, error))
 
     def _has_base(self) -> bool:
-        return any(m.claims.is_base for m in self.shared) or any(names.is_base(file.name) for file, _ in self.errors)
+        return any(m.claims.is_base and m.name not in _SPLITTERS for m in self.shared) or any(
+            names.is_base(file.name) for file, _ in self.errors
+        )
 
     def _is_left_over(self, member: Member) -> bool:
         """A copy such as tokenizer_config_old.json."""
@@ -180,11 +189,10 @@ class _Grouping:
 
     def _refuse_two_bases(self) -> None:
         places: dict[str, str] = {}
-        for member in self.shared:
+        for member in _bases(self.shared):
             path = member.source.path
             together = _is_conventional(member.name) or names.side_of(member.name)
-            if member.claims.is_base:
-                places.setdefault(path.rpartition("/")[0] if together else path, path)
+            places.setdefault(path.rpartition("/")[0] if together else path, path)
         if self.joined and len(places) > 1:
             first, second, *_ = places.values()
             raise UsageError(
@@ -193,7 +201,7 @@ class _Grouping:
 
 
 def _sides(group: Group) -> Iterator[Group]:
-    sides = {member.name: _side(member, group.members) for member in group.members if member.claims.is_base}
+    sides = {member.name: _side(member, group.members) for member in _bases(group.members)}
     for side in dict.fromkeys(sides.values()) or [None]:
         yield replace(group, members=[m for m in group.members if sides.get(m.name, side) == side], part=side or "")
 

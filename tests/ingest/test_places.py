@@ -47,6 +47,19 @@ def test_a_tree(catalog):
     assert outcome(catalog.ingest("tree")) == dict.fromkeys(names.split(), "added")
 
 
+@pytest.mark.parametrize("name", [None, "m"])
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [("opus.spm32k.vocab.yml", "</s>: 0\n<unk>: 1\n▁a: 2\n"), ("shared_vocabulary.json", ["</s>", "<unk>", "▁a"])],
+)
+def test_marian_splitters_give_no_ids(name, file, content, catalog):
+    splitter = sentencepiece(["<unk>", "▁a"])
+    write(folder("m", source_spm=splitter, target_spm=splitter) / file, content)
+    catalog.ingest("m", name=name)
+    assert [(row.model, row.token_id) for row in catalog.token("▁a")] == [("m", 2)]
+    assert catalog.check("m") == []
+
+
 def test_a_training_run(catalog):
     run = chat_model("run")
     chat_gguf(run / "run.gguf")
