@@ -12,7 +12,7 @@ from catalog.ingest.options import Options
 from catalog.ingest.roles import resolve_roles
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import Usage
-from catalog.vocabulary.model import Model, Role, Source, embedding_size
+from catalog.vocabulary.model import Model, Role, Source, id_space
 from catalog.vocabulary.ranges import Span, gaps, join_spans
 from catalog.vocabulary.tokens import Token
 
@@ -187,7 +187,7 @@ def assemble(group: Group, options: Options, renderer: Renderer) -> Model:
         template=rendering,
         template_source=template_source,
     )
-    size = max(embedding_size(rows, vocab_size, vocabulary.max_id), vocabulary.max_id or 0)
+    size = id_space(rows, vocab_size, vocabulary.max_id)
     sources = [member.source for member in (*group.members, *layers.members)]
     sources += [Source(file.origin, "lfs-pointer", file.size or None, None) for file in group.pointers]
     return Model(

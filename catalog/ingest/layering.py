@@ -100,15 +100,19 @@ def _preset(group: Group, base: Member | None, options: Options, declares_ids: b
     return Member(name, preset.claims(), Source(name, "preset", None, None))
 
 
+def has_decoder(members: list[Member]) -> bool:
+    """`added_tokens_decoder`, even an empty one, makes loaders ignore added_tokens.json and special_tokens_map.json."""
+    return any(m.claims.format == "tokenizer-config" and m.claims.added is not None for m in members)
+
+
 def _lay_companions(overlay: Overlay, companions: list[Member], fixed: bool) -> None:
-    """`added_tokens_decoder`, even an empty one, makes loaders ignore added_tokens.json."""
-    has_decoder = any(m.claims.format == "tokenizer-config" and m.claims.added is not None for m in companions)
+    overruled = has_decoder(companions)
     for member in sorted(companions, key=lambda m: m.claims.format != "tokenizer-config"):
         weight = Weight.YIELDS if fixed else Weight.REPLACES
         overlay.lay(
             _entries(member),
             member.name,
-            Weight.IGNORED if has_decoder and member.name == "added_tokens.json" else weight,
+            Weight.IGNORED if overruled and member.name == "added_tokens.json" else weight,
         )
 
 

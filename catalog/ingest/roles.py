@@ -1,7 +1,7 @@
 """Every file's role claims, resolved to tokens, and the one that is in effect."""
 
 from catalog.checks.subject import Claim, Voice
-from catalog.ingest.layering import Layers
+from catalog.ingest.layering import Layers, has_decoder
 from catalog.ingest.members import Member
 
 _VOICES = {"config": Voice.CONFIG, "generation-config": Voice.GENERATION}
@@ -10,13 +10,12 @@ _PRECEDENCE = {"special-tokens-map": 0, "tokenizer-config": 1, "generation-confi
 
 def resolve_roles(layers: Layers) -> list[Claim]:
     overlay = layers.overlay
-    # With added_tokens_decoder, loaders ignore special_tokens_map.json; without it, that file overrides.
-    has_decoder = any(m.claims.format == "tokenizer-config" and m.claims.added is not None for m in layers.members)
+    overruled = has_decoder(layers.members)
     decided: set[str] = set()
     claims = []
     for member in sorted(layers.members, key=lambda m: _PRECEDENCE.get(m.claims.format, 2)):
         speaker = _VOICES.get(member.claims.format, Voice.TOKENIZER)
-        decides = speaker is Voice.TOKENIZER and not (has_decoder and member.claims.format == "special-tokens-map")
+        decides = speaker is Voice.TOKENIZER and not (overruled and member.claims.format == "special-tokens-map")
         overridden = set(decided) if member.claims.format in ("sentencepiece", "tekken", "preset") else set()
         for role, token_id, piece, foreign in member.claims.roles:
             if token_id is None or (piece is not None and _is_renumbered(member, layers)):

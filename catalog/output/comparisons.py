@@ -8,14 +8,13 @@ from rich.text import Text
 
 from catalog.output.folding import ends, summary
 from catalog.output.screen import Cell, Screen, number, word
-from catalog.output.visible import counted, visible
+from catalog.output.visible import DIGEST_SHOWN, counted, visible
 from catalog.records import CompatRow, ConflictRow, DiffRow, FreeRow, RemapRow, SimilarRow
 from catalog.vocabulary.ranges import span_label
 
 _SIDES_OF_A_CONFLICT = 12
 _SPELLED_OUT = 8
 _LINES_OF_A_CHANGE = 15
-_DIGEST_SHOWN = 12
 
 
 def _conflict_runs(rows: Sequence[ConflictRow]) -> Iterator[list[list[ConflictRow]]]:
@@ -118,7 +117,7 @@ def _setting_change(row: DiffRow) -> list[Cell]:
     def value(text: str | None, token_id: int | None) -> str:
         if text is None:
             return "none" if token_id is None else f"id {token_id}"
-        return text[:_DIGEST_SHOWN] if (row.subject or "").endswith("_digest") else visible(text)
+        return text[:DIGEST_SHOWN] if (row.subject or "").endswith("_digest") else visible(text)
 
     what = f"{(row.subject or '').removesuffix('_digest')}: from {value(row.a, row.id_a)} to {value(row.b, row.id_b)}"
     return [row.change, _id_span([row], "id_a"), _id_span([row], "id_b"), what]

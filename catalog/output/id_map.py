@@ -10,7 +10,7 @@ from rich.text import Text
 from catalog.output.folding import summary
 from catalog.output.screen import STYLES, Screen
 from catalog.records import ModelDetail
-from catalog.vocabulary.model import embedding_size
+from catalog.vocabulary.model import id_space
 from catalog.vocabulary.ranges import Range, gaps, join_ranges, span_label
 from catalog.vocabulary.tokens import RESERVED_KINDS
 
@@ -39,10 +39,7 @@ class _Segment(NamedTuple):
 
 
 def _segments(model: ModelDetail, most: int) -> list[_Segment]:
-    size = max(
-        embedding_size(model.embedding_rows, model.vocab_size, model.max_id),
-        0 if model.max_id is None else model.max_id + 1,
-    )
+    size = id_space(model.embedding_rows, model.vocab_size, model.max_id)
     ranges = [Range(r.first_id, r.last_id, r.kind) for r in model.ranges]
     ranges += [Range(*span, "unknown") for span in gaps((r[:2] for r in ranges), size)]
     segments, smallest = [_Segment(*r[:3]) for r in join_ranges(ranges)], 1

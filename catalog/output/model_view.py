@@ -6,11 +6,9 @@ from catalog.output.folding import summary
 from catalog.output.id_map import draw_map
 from catalog.output.listings import family_label, findings_list
 from catalog.output.screen import Screen, number, token, word
-from catalog.output.visible import counted
+from catalog.output.visible import DIGEST_SHOWN, counted
 from catalog.records import ModelDetail
 from catalog.vocabulary.ranges import span_label
-
-_DIGEST_SHOWN = 12
 
 
 def _heading(screen: Screen, title: str) -> None:
@@ -54,7 +52,7 @@ def _ranges(screen: Screen, model: ModelDetail) -> None:
 def show_model(screen: Screen, model: ModelDetail) -> None:
     screen.say(model.name, "bold")
     screen.say(
-        f"{model.format}, from {model.origin}" + (f" at {model.revision[:_DIGEST_SHOWN]}" if model.revision else ""),
+        f"{model.format}, from {model.origin}" + (f" at {model.revision[:DIGEST_SHOWN]}" if model.revision else ""),
         "dim",
     )
     screen.say(_sizes(model))
@@ -76,13 +74,12 @@ def show_model(screen: Screen, model: ModelDetail) -> None:
         _roles(screen, model)
     _heading(screen, "Properties")
     values = (
-        f"{key} {value[:_DIGEST_SHOWN] if key.endswith('_digest') else value}"
-        for key, value in model.properties.items()
+        f"{key} {value[:DIGEST_SHOWN] if key.endswith('_digest') else value}" for key, value in model.properties.items()
     )
     screen.say(", ".join(values))
     _heading(screen, "Sources")
     lines = (
-        [s.path.removeprefix(f"{model.origin}/"), s.format, number(s.size), (s.sha256 or "")[:_DIGEST_SHOWN]]
+        [s.path.removeprefix(f"{model.origin}/"), s.format, number(s.size), (s.sha256 or "")[:DIGEST_SHOWN]]
         for s in model.sources
     )
     screen.table(["file", "format", "bytes", "sha256"], lines, right=["bytes"])

@@ -2,6 +2,7 @@
 
 import re
 
+DIGEST_SHOWN = 12
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _OUTER_SPACES = re.compile(r"^ +| +$|  +")
 

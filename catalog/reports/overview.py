@@ -11,7 +11,7 @@ from catalog.reports import views
 from catalog.reports.blocks import Layout, layout_of, read_blocks
 from catalog.reports.conflicts import disputed_ids, reserved_blocks
 from catalog.reports.scripts import scripts_of_block, scripts_of_layers
-from catalog.vocabulary.model import embedding_size
+from catalog.vocabulary.model import id_space
 from catalog.vocabulary.ranges import join_spans
 
 _STRETCH = 128
@@ -87,10 +87,7 @@ def overview(connection: Connection, names: Sequence[str]) -> dict[str, Any]:
                 "open": row.partial or row.tokens_in_code,
                 "tokens": row.token_count,
                 "reserved": row.reserved_count,
-                "size": max(
-                    embedding_size(row.embedding_rows, row.vocab_size, row.max_id),
-                    0 if row.max_id is None else row.max_id + 1,
-                ),
+                "size": id_space(row.embedding_rows, row.vocab_size, row.max_id),
                 "family": None if base is None else family[base],
                 "scripts": None if base is None else pools["scripts"](tuple(layer_scripts[base].most_common())),
                 "layers": [layer for layer in layout.layers[row.name] if layer in layout.reserved],

@@ -62,3 +62,8 @@ class Model:
 
 def embedding_size(embedding_rows: int | None, vocab_size: int | None, max_id: int | None) -> int:
     return embedding_rows or vocab_size or (0 if max_id is None else max_id + 1)
+
+
+def id_space(embedding_rows: int | None, vocab_size: int | None, max_id: int | None) -> int:
+    """The embedding's size, or more if some token lies past it."""
+    return max(embedding_size(embedding_rows, vocab_size, max_id), embedding_size(None, None, max_id))
