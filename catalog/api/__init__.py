@@ -1,1 +1,1 @@
-"""The `Catalog` class, and the flows that join the stages behind it."""
+"""The `Catalog` class: the front end for Python programs."""

@@ -12,7 +12,6 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
 
-from catalog.api.targets import Targets
 from catalog.errors import IncompleteCheckError, UsageError
 from catalog.records import (
     CompatRow,
@@ -31,6 +30,7 @@ from catalog.records import (
     Unlisted,
 )
 from catalog.reports import lookup, views
+from catalog.reports.resolver import Targets
 from catalog.reports.target import Target
 from catalog.store.connection import explained
 from catalog.store.database import Database, default_path
@@ -84,9 +84,9 @@ class Catalog:
 
         `progress` is told the rows just stored, the units of work done, and their total.
         """
-        from catalog.api.ingestion import Ingestion
-        from catalog.ingest.options import Options
-        from catalog.ingest.plan import plan
+        from catalog.assemble.options import Options
+        from catalog.sync.ingestion import Ingestion
+        from catalog.sync.plan import plan
 
         if not (sources or samples or hf_cache or ollama):
             raise UsageError("nothing to ingest; give a file, a folder or hf://org/name, or try --samples")

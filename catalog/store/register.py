@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, or_, select
 
 from catalog.errors import UsageError
+from catalog.store.identity import Identity
 from catalog.store.schema import models, vocabularies
-from catalog.vocabulary.model import Identity
 
 
 class Entry(NamedTuple):

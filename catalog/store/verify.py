@@ -9,7 +9,8 @@ from sqlalchemy import Connection, LargeBinary, Table, cast, select
 
 from catalog.store import schema
 from catalog.store.writer import DIGESTED_COLUMNS, rows_digest
-from catalog.vocabulary.blocks import Block, digest_of
+from catalog.vocabulary.blocks import Block
+from catalog.vocabulary.digests import digest_of
 from catalog.vocabulary.ranges import Range, families, join_ranges
 from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS, text_of
 

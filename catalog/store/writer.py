@@ -7,11 +7,12 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
+from catalog.assemble.model import Model
 from catalog.errors import UsageError
+from catalog.store.identity import Identity
 from catalog.store.register import Entry
 from catalog.store.schema import DETAILS, models
 from catalog.store.vocabularies import insert_rows, release_vocabulary, store_vocabulary
-from catalog.vocabulary.model import Identity, Model
 
 DIGESTED_COLUMNS = ("origin", "part", "format", "partial", "tokens_in_code", "vocab_size", "embedding_rows")
 _UPDATE = update(models).where(models.c.id == bindparam("model_id"))
@@ -28,15 +29,21 @@ def rows_digest(vocabulary_digest: bytes, columns: Sequence[Any], details: Seque
 
 
 def store_model(connection: Connection, identity: Identity, model: Model, replacing: Entry | None) -> int:
-    details = (model.unassigned, model.roles, model.sources, list(model.properties.items()), model.findings)
+    details = (
+        model.unassigned,
+        model.roles,
+        model.sources,
+        list(model.tokenizer.properties.items()),
+        [f[:6] for f in model.findings],
+    )
     columns = {name: getattr(identity if name in Identity._fields else model, name) for name in DIGESTED_COLUMNS}
     row = columns | {
         "name": replacing.name if replacing else identity.name,
-        "vocabulary_id": store_vocabulary(connection, model.vocabulary),
+        "vocabulary_id": store_vocabulary(connection, model.tokenizer.vocabulary),
         "revision": identity.revision,
         "ingested_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
         "input_digest": identity.input_digest,
-        "rows_digest": rows_digest(model.vocabulary.digest, list(columns.values()), details),
+        "rows_digest": rows_digest(model.tokenizer.vocabulary.digest, list(columns.values()), details),
     }
     if replacing:
         connection.execute(delete(models).where(models.c.id == replacing.id))

@@ -5,23 +5,17 @@ tokens, or the reserved tokens of 1,024 ids. Fine-tunes edit reserved tokens, so
 small: adding one token costs one short block and one short layer, however large the base is.
 """
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-import msgspec
-
+from catalog.vocabulary.digests import digest_of
 from catalog.vocabulary.ranges import Range, families, join_ranges
 from catalog.vocabulary.tokens import RESERVED_KINDS, Token
 
 WINDOW = 1024
 RESERVED_WINDOW = 16
-
-
-def digest_of(content: object) -> bytes:
-    return hashlib.sha256(msgspec.msgpack.encode(content)).digest()[:16]
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,6 @@
-"""One model, read and merged, ready to be stored."""
+"""What is known of a model beside its tokens: roles, files, findings and sizes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
-
-from catalog.vocabulary.ranges import Span
-
-if TYPE_CHECKING:
-    from catalog.vocabulary.blocks import Vocabulary
+from typing import NamedTuple
 
 
 class Role(NamedTuple):
@@ -32,32 +25,8 @@ class Finding(NamedTuple):
     last_id: int | None
     source: str | None
     message: str
-
-
-class Identity(NamedTuple):
-    name: str
-    named: bool
-    """The user chose the name."""
-    origin: str
-    part: str
-    revision: str | None
-    input_digest: bytes
-    """Of its files, the ingest options and the version of the rules."""
-
-
-@dataclass(frozen=True)
-class Model:
-    format: str
-    vocabulary: "Vocabulary"
-    partial: bool
-    tokens_in_code: bool
-    vocab_size: int | None
-    embedding_rows: int | None
-    unassigned: Sequence[Span]
-    roles: Sequence[Role]
-    sources: Sequence[Source]
-    properties: Mapping[str, str]
-    findings: Sequence[Finding]
+    arguments: str = "{}"
+    """A JSON object of the facts that the message words, so that no program has to parse prose."""
 
 
 def embedding_size(embedding_rows: int | None, vocab_size: int | None, max_id: int | None) -> int:

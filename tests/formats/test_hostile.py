@@ -7,10 +7,10 @@ import struct
 
 import pytest
 
-from catalog.ingest.members import Failure
-from catalog.ingest.options import Options
-from catalog.ingest.reading import Read, read_units
+from catalog.assemble.members import Failure
+from catalog.assemble.options import Options
 from catalog.sources.files import Folder, file_in_memory
+from catalog.sync.reading import Read, read_units
 from tests.formats.test_round_trips import ANY_TEXT, ONE_LINE
 from tests.models import chat_model
 from tests.writers import WRITERS, gguf, safetensors, write

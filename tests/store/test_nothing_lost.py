@@ -23,7 +23,7 @@ SIZE = 3000
 KILLER = """
 import itertools, os, shutil, sqlite3, sys
 from pathlib import Path
-import catalog.api.ingestion, catalog.store.upgrade, catalog.store.compact
+import catalog.sync.ingestion, catalog.store.upgrade, catalog.store.compact
 from catalog import Catalog
 connect, stride = sqlite3.connect, int(sys.argv[2])
 for fatal in itertools.count(0, stride):

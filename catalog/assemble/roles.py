@@ -1,8 +1,8 @@
 """Every file's role claims, resolved to tokens, and the one that is in effect."""
 
+from catalog.assemble.layering import Layers, has_decoder
+from catalog.assemble.members import Member
 from catalog.checks.subject import Claim, Voice
-from catalog.ingest.layering import Layers, has_decoder
-from catalog.ingest.members import Member
 
 _VOICES = {"config": Voice.CONFIG, "generation-config": Voice.GENERATION}
 _PRECEDENCE = {"special-tokens-map": 0, "tokenizer-config": 1, "generation-config": 3, "config": 4}

@@ -6,7 +6,7 @@ from functools import cache
 
 from catalog.resources import PACKAGE
 
-_RULE_PACKAGES = ("vocabulary", "sources", "formats", "checks", "ingest")
+_RULE_PACKAGES = ("vocabulary", "tokenizer", "sources", "formats", "checks", "assemble")
 
 
 @cache

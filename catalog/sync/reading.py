@@ -5,16 +5,17 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Protocol
 
+from catalog.assemble.assemble import assemble
+from catalog.assemble.grouping import groups_in
+from catalog.assemble.members import Failure, MemberReader
+from catalog.assemble.model import Model
+from catalog.assemble.options import Options
 from catalog.checks.rendering import Renderer
 from catalog.errors import CatalogError, FormatError
 from catalog.formats.presets import preset_named
-from catalog.ingest.assemble import assemble
-from catalog.ingest.grouping import groups_in
-from catalog.ingest.members import Failure, MemberReader
-from catalog.ingest.options import Options
-from catalog.ingest.plan import stamp_of
 from catalog.sources.files import Folder
-from catalog.vocabulary.model import Identity, Model
+from catalog.store.identity import Identity
+from catalog.sync.plan import stamp_of
 
 
 @dataclass(frozen=True)

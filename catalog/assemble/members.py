@@ -3,11 +3,11 @@
 import logging
 from dataclasses import dataclass, field
 
+from catalog.assemble.options import Options
 from catalog.errors import CatalogError, FormatError, LfsPointerError, NotVocabularyError, SourceError
 from catalog.formats import evidence, registry
 from catalog.formats.claims import Claims
 from catalog.formats.document import Document, Memo
-from catalog.ingest.options import Options
 from catalog.sources import names
 from catalog.sources.files import File
 from catalog.vocabulary.model import Source

@@ -16,7 +16,7 @@ from catalog.store.database import Database
 from catalog.store.schema import models
 
 if TYPE_CHECKING:
-    from catalog.ingest.reading import Read
+    from catalog.sync.reading import Read
 
 log = logging.getLogger(__name__)
 
@@ -76,10 +76,10 @@ class Targets(ExitStack):
                 self.failures.append(f"{sources[0]} holds no model {chosen!r}; choose from {', '.join(sorted(names))}")
 
     def _read_all(self, sources: Sequence[str], one_model: bool) -> Iterator["Read"]:
-        from catalog.ingest.members import Failure
-        from catalog.ingest.options import Options
-        from catalog.ingest.plan import plan
-        from catalog.ingest.reading import Read, read_units
+        from catalog.assemble.members import Failure
+        from catalog.assemble.options import Options
+        from catalog.sync.plan import plan
+        from catalog.sync.reading import Read, read_units
 
         for event in read_units(plan(sources, Options(), one_model=one_model), Options()):
             if isinstance(event, Failure):
@@ -134,4 +134,6 @@ class Targets(ExitStack):
         stored, files = self._split(targets)
         read = [(read.identity.name, read.model.findings) for read in self._read(files) if read.model]
         read.sort(key=lambda entry: entry[0])
-        return [model.findings for model in stored] + [[FindingRow(name, *f) for f in found] for name, found in read]
+        return [model.findings for model in stored] + [
+            [FindingRow(name, *f[:6]) for f in found] for name, found in read
+        ]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from catalog import CatalogError
-from catalog.ingest import members, options
+from catalog.assemble import members, options
 from tests.models import LFS_POINTER, base_model, chat_gguf, chat_model
 from tests.writers import folder, ranks, sentencepiece, write
 

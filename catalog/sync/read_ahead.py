@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
-from catalog.ingest.reading import Event, Read, UnitDone
+from catalog.sync.reading import Event, Read, UnitDone
 
 # A batch is cut by time, so that it holds many small models or one large one.
 _BATCH_SECONDS = 0.05
@@ -20,7 +20,7 @@ _Item = list[Event] | BaseException | None
 def _tokens(item: _Item) -> int:
     """Models of one batch that share a base share its memory, so the largest stands for them all."""
     events = item if isinstance(item, list) else []
-    return max((e.model.vocabulary.token_count for e in events if isinstance(e, Read) and e.model), default=0)
+    return max((e.model.tokenizer.vocabulary.token_count for e in events if isinstance(e, Read) and e.model), default=0)
 
 
 class ReadAhead:

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from catalog.assemble.members import Failure, Group, Member, MemberReader, failure_of
+from catalog.assemble.options import Options
 from catalog.errors import CatalogError, FormatError, LfsPointerError, UsageError
-from catalog.ingest.members import Failure, Group, Member, MemberReader, failure_of
-from catalog.ingest.options import Options
-from catalog.ingest.plan import is_candidate, own_name
 from catalog.sources import names
+from catalog.sources.candidates import is_candidate, own_name
 from catalog.sources.files import File, Folder
 
 log = logging.getLogger(__name__)

@@ -2,17 +2,19 @@
 
 import logging
 
+from catalog.assemble.layering import Layers, hear_second_bases, layers_of
+from catalog.assemble.members import Group, Member
+from catalog.assemble.model import Model
+from catalog.assemble.options import Options
+from catalog.assemble.roles import resolve_roles
 from catalog.checks.registry import run_checks
 from catalog.checks.rendering import Renderer
 from catalog.checks.subject import Claim, Subject, Voice
 from catalog.formats.claims import setting_digest, text_digest
-from catalog.ingest.layering import Layers, hear_second_bases, layers_of
-from catalog.ingest.members import Group, Member
-from catalog.ingest.options import Options
-from catalog.ingest.roles import resolve_roles
+from catalog.tokenizer.settings import Tokenizer
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import Usage
-from catalog.vocabulary.model import Model, Role, Source, id_space
+from catalog.vocabulary.model import Role, Source, id_space
 from catalog.vocabulary.ranges import Span, gaps, join_spans
 from catalog.vocabulary.tokens import Token
 
@@ -192,7 +194,7 @@ def assemble(group: Group, options: Options, renderer: Renderer) -> Model:
     sources += [Source(file.origin, "lfs-pointer", file.size or None, None) for file in group.pointers]
     return Model(
         format=_format(layers),
-        vocabulary=vocabulary,
+        tokenizer=Tokenizer(vocabulary, _properties(layers, templates)),
         partial=partial,
         tokens_in_code=in_code,
         vocab_size=vocab_size,
@@ -200,6 +202,5 @@ def assemble(group: Group, options: Options, renderer: Renderer) -> Model:
         unassigned=gaps(spans, size) if closed else [],
         roles=[Role(*claim[:5]) for claim in claims],
         sources=list(dict.fromkeys(sources)),
-        properties=_properties(layers, templates),
         findings=run_checks(subject),
     )

@@ -7,11 +7,9 @@ from itertools import chain
 
 from sqlalchemy import Connection, func, select
 
-from catalog.api.read_ahead import ReadAhead
+from catalog.assemble.members import Failure
+from catalog.assemble.options import Options
 from catalog.errors import UsageError
-from catalog.ingest.members import Failure
-from catalog.ingest.options import Options
-from catalog.ingest.reading import Event, Read, UnitDone, Untouched, read_units
 from catalog.records import IngestRow
 from catalog.sources.files import Folder
 from catalog.store import writer
@@ -19,6 +17,8 @@ from catalog.store.database import Database
 from catalog.store.register import Entry, Register, entries_about, entry_for
 from catalog.store.schema import findings
 from catalog.store.token_rows import while_sqlite_works
+from catalog.sync.read_ahead import ReadAhead
+from catalog.sync.reading import Event, Read, UnitDone, Untouched, read_units
 
 Progress = Callable[[Sequence[IngestRow], int, int], None]
 """Told the rows just stored, the units of work done, and their total."""
@@ -109,7 +109,12 @@ class Ingestion:
             severities = Counter(finding.severity for finding in model.findings)
             status = "updated" if entry else "added"
             row = IngestRow(
-                name, status, model.format, model.vocabulary.token_count, severities["error"], severities["warning"]
+                name,
+                status,
+                model.format,
+                model.tokenizer.vocabulary.token_count,
+                severities["error"],
+                severities["warning"],
             )
         self._taken[name] = identity.origin
         if self._unit is not None:

@@ -3,13 +3,13 @@
 import logging
 from dataclasses import dataclass, field
 
+from catalog.assemble import families
+from catalog.assemble.members import Group, Member
+from catalog.assemble.options import Options
+from catalog.assemble.overlay import Overlay, Weight
 from catalog.errors import UsageError
 from catalog.formats import presets
 from catalog.formats.claims import Added
-from catalog.ingest import families
-from catalog.ingest.members import Group, Member
-from catalog.ingest.options import Options
-from catalog.ingest.overlay import Overlay, Weight
 from catalog.vocabulary.base import Base
 from catalog.vocabulary.kinds import SPECIAL_BY_TYPE
 from catalog.vocabulary.model import Source

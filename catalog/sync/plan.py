@@ -6,22 +6,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from catalog.assemble.options import Options
 from catalog.errors import CatalogError, SourceError, UsageError
-from catalog.ingest.options import Options
 from catalog.sources import hub_cache, local, names, ollama
+from catalog.sources.candidates import is_candidate, own_name
 from catalog.sources.files import File, Folder, printable_path
 from catalog.sources.hub_address import SCHEME
 
 log = logging.getLogger(__name__)
 _TOKEN_COMPANIONS = ("added_tokens.json", "tokenizer_config.json", "special_tokens_map.json")
-
-
-def is_candidate(file: File) -> bool:
-    """By its name alone. A remote file is not fetched just to see what it is."""
-    name = file.name
-    if file.given or names.is_companion(name) or names.is_weights(name) or names.is_base(name):
-        return True
-    return not names.is_never_vocabulary(name) and (not file.remote or names.hints_at_vocabulary(name))
 
 
 def _holds_model(folder: Folder) -> bool:
@@ -91,13 +84,6 @@ def _units(folder: Folder, taken: set[str]) -> Iterator[Folder]:
         # A conversion is often named after its folder, and then keeps its extension.
         own = own_name(folder, name, with_extension=own_name(folder, name) in taken)
         yield replace(folder, origin=files[0].origin, name=own, files=files, single=True)
-
-
-def own_name(folder: Folder, file_name: str, *, with_extension: bool = False) -> str:
-    """For a file that is a model of its own."""
-    stem = file_name if with_extension else names.stem_of(file_name)
-    generic = folder.loose and stem in ("tokenizer", "vocab")
-    return folder.name if generic else f"{folder.prefix}{stem}{folder.suffix}"
 
 
 def plan(

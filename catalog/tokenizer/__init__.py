@@ -1,0 +1,1 @@
+"""The whole tokenizer: all that turns text into ids, beside the tokens themselves."""
