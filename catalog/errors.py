@@ -34,6 +34,10 @@ class UsageError(CatalogError):
     """A request cannot be met as asked: an unknown name, a bad id, a refused query."""
 
 
+class CannotEncodeError(CatalogError):
+    """A model's rule for splitting text is unknown or broken, so any ids would be a guess."""
+
+
 class IncompleteCheckError(CatalogError):
     """Some of the files to check could not be read. `findings` holds those of the rest."""
 
