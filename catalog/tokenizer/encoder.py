@@ -1,35 +1,97 @@
 """An encoder that gives the ids of the library that owns a model's base file, built from what is stored."""
 
-from collections.abc import Sequence
-from typing import Protocol
-
 from catalog.errors import CannotEncodeError
 from catalog.tokenizer.definition import Definition
+from catalog.tokenizer.engines import named_class, ranks, sentencepiece_model, tokenizer_json
+from catalog.tokenizer.engines.llama_cpp import bpe, scored_bpe, unigram, wordpiece
+from catalog.tokenizer.engines.llama_cpp.vocabulary import Vocabulary, lacking_in
+from catalog.tokenizer.engines.running import Encoder
+from catalog.tokenizer.rule import (
+    AnyRule,
+    ClassRule,
+    GgufRule,
+    NoRule,
+    RanksRule,
+    SentencePieceRule,
+    TekkenRule,
+    TokenizerJsonRule,
+    parse_rule,
+)
+from catalog.tokenizer.rule_settings import readable_settings
+
+__all__ = ["Encoder", "build_encoder", "library_of", "settings_of", "usable_rule", "why_not"]
+
+_LIBRARIES = {
+    TokenizerJsonRule: "tokenizers",
+    ClassRule: "transformers",
+    RanksRule: "tiktoken",
+    TekkenRule: "mistral-common",
+    SentencePieceRule: "sentencepiece",
+    GgufRule: "llama.cpp",
+}
+_GGUF_ENCODERS = {
+    "gpt2": bpe.encoder,
+    "gemma4": bpe.encoder,
+    "llama": scored_bpe.encoder,
+    "t5": unigram.encoder,
+    "bert": wordpiece.encoder,
+}
 
 
-class Encoder(Protocol):
-    unknown_ids: frozenset[int]
-    notes: Sequence[str]
-
-    def encode(self, texts: Sequence[str], add_special: bool = False) -> list[list[int]]: ...
-
-    def decode(self, ids: Sequence[int]) -> str: ...
+def usable_rule(text: str | None) -> AnyRule:
+    rule = parse_rule(text)
+    # A GGUF is judged here and not when it is read, so that a release which learns a name can encode old models.
+    if lacking := rule.lacking or (lacking_in(rule) if isinstance(rule, GgufRule) else None):
+        raise CannotEncodeError(lacking)
+    return rule
 
 
 def why_not(rule: str | None) -> str | None:
     """What is lacking, if the rule alone shows that the model cannot encode."""
-    return "no rule for splitting text is stored; read its files again"
-
-
-def library_of(rule: str | None) -> str | None:
-    """The library whose ids the encoder gives."""
+    try:
+        usable_rule(rule)
+    except CannotEncodeError as error:
+        return str(error)
     return None
 
 
+def library_of(rule: str | None) -> str | None:
+    """The library that owns the base file, whether or not the model can encode."""
+    try:
+        return _LIBRARIES.get(type(parse_rule(rule)))
+    except CannotEncodeError:
+        return None
+
+
 def settings_of(rule: str | None) -> dict[str, str]:
-    """The rule's settings, under readable names and with readable values."""
-    return {}
+    """The rule's settings, under readable names and with readable values. Defaults are filled in."""
+    try:
+        return readable_settings(parse_rule(rule))
+    except CannotEncodeError:
+        return {}
+
+
+def _engine(definition: Definition, rule: AnyRule) -> Encoder:
+    match rule:
+        case TokenizerJsonRule():
+            return tokenizer_json.encoder(definition, rule)
+        case ClassRule():
+            return named_class.encoder(definition, rule)
+        case RanksRule() | TekkenRule():
+            return ranks.encoder(definition, rule)
+        case SentencePieceRule():
+            return sentencepiece_model.encoder(definition, rule)
+        case GgufRule():
+            return _GGUF_ENCODERS[rule.model](Vocabulary(definition, rule))
+        case NoRule():
+            raise CannotEncodeError("its stored rule is damaged; ingest its files again")
 
 
 def build_encoder(definition: Definition) -> Encoder:
-    raise CannotEncodeError(why_not(definition.rule))
+    rule = usable_rule(definition.rule)
+    encoder = _engine(definition, rule)
+    if rule.custom_class:
+        encoder.notes.append(
+            f"its tokenizer class is custom code, which may give other ids than {_LIBRARIES[type(rule)]} does here"
+        )
+    return encoder

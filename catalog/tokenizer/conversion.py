@@ -1,0 +1,72 @@
+"""The text of a tokenizer.json for any model that can encode.
+
+For tokenizer.json and the named classes it is the very text that the encoder runs. For the other formats it is
+the nearest that the file can express, so a caller should compare its ids with the encoder's.
+"""
+
+from dataclasses import replace
+
+from catalog.errors import CannotEncodeError
+from catalog.tokenizer.definition import Definition
+from catalog.tokenizer.encoder import usable_rule
+from catalog.tokenizer.engines import named_class, ranks, sentencepiece_model, tokenizer_json
+from catalog.tokenizer.engines.entries import base_entries, base_scores
+from catalog.tokenizer.engines.llama_cpp import bpe, scored_bpe, unigram, wordpiece
+from catalog.tokenizer.engines.llama_cpp.special_tokens import role_token
+from catalog.tokenizer.engines.llama_cpp.vocabulary import BPE_MODELS, Vocabulary
+from catalog.tokenizer.engines.pipeline import Pipeline, around
+from catalog.tokenizer.engines.scored_pipeline import scored_pipeline
+from catalog.tokenizer.rule import (
+    ClassRule,
+    GgufRule,
+    RanksRule,
+    SentencePieceRule,
+    TekkenRule,
+    TokenizerJsonRule,
+    types_of,
+)
+from catalog.vocabulary.kinds import PieceType
+
+
+def _from_sentencepiece(definition: Definition, rule: SentencePieceRule) -> Pipeline:
+    _, pieces = base_entries(definition, rule)
+    types, scores = types_of(rule.types, len(pieces)), base_scores(definition, pieces, rule.own_from)
+    markers = [token._replace(normalized=False) for token in sentencepiece_model.markers_of(definition, rule)]
+    for token in markers:
+        # The library gives an added token an id inside the base vocabulary only if the base lists it there.
+        if token.id < len(pieces) and pieces[token.id] != token.content:
+            pieces[token.id], types[token.id] = token.content, PieceType.CONTROL
+    unk_id = types.index(PieceType.UNKNOWN) if PieceType.UNKNOWN in types else None
+    ends = sentencepiece_model.ends_of(definition, rule) or ([], [])
+    plain = scored_pipeline(rule, pieces, scores, types, unk_id)
+    return replace(plain, added=sorted(markers), post_processor=around(*ends))
+
+
+def _from_gguf(definition: Definition, rule: GgufRule) -> Pipeline:
+    vocabulary = Vocabulary(definition, rule)
+    if rule.model in BPE_MODELS:
+        plain = bpe.plain_pipeline(vocabulary)
+    elif rule.model == "bert":
+        plain = wordpiece.respelled_pipeline(vocabulary)
+    else:
+        specs = (scored_bpe if rule.model == "llama" else unigram).specs_of(rule)
+        pieces, unknown = vocabulary.pieces, role_token(definition, rule, "unk")
+        types = types_of(rule.types, len(pieces))
+        plain = scored_pipeline(specs, pieces, base_scores(definition, pieces), types, unknown.id if unknown else None)
+    return replace(plain, added=vocabulary.markers, post_processor=around(*vocabulary.ends()))
+
+
+def tokenizer_json_text(definition: Definition) -> str:
+    """Without truncation, padding and dropout."""
+    match rule := usable_rule(definition.rule):
+        case TokenizerJsonRule():
+            return tokenizer_json.pipeline(definition, rule).text()
+        case ClassRule():
+            return named_class.pipeline(definition, rule).text()
+        case RanksRule() | TekkenRule():
+            return ranks.pipeline(definition, rule).text()
+        case SentencePieceRule():
+            return _from_sentencepiece(definition, rule).text()
+        case GgufRule():
+            return _from_gguf(definition, rule).text()
+    raise CannotEncodeError("its stored rule is damaged; ingest its files again")

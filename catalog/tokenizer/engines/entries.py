@@ -1,0 +1,102 @@
+"""A definition's tokens as the libraries take them: the base file's entries, their scores, and the added tokens."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from catalog.errors import CannotEncodeError
+from catalog.tokenizer.definition import Definition
+from catalog.tokenizer.rule import Rule
+from catalog.vocabulary.tokens import SPECIAL
+
+_NAMED_IN_A_NOTE = 3
+
+
+class AddedToken(NamedTuple):
+    """Its fields are those of an entry of `added_tokens` in tokenizer.json."""
+
+    id: int
+    content: str
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    normalized: bool = False
+    special: bool = True
+
+
+def position_of(definition: Definition, token_id: int) -> int | None:
+    at = bisect_left(definition.ids, token_id)
+    return at if at < len(definition.ids) and definition.ids[at] == token_id else None
+
+
+def piece_of(definition: Definition, token_id: int) -> str | None:
+    at = position_of(definition, token_id)
+    return None if at is None else definition.pieces[at]
+
+
+def base_entries(definition: Definition, rule: Rule) -> tuple[list[int], list[str]]:
+    """The ids and pieces as the base file lists them, before any added token."""
+    ids: list[int] = []
+    pieces: list[str] = []
+    for first_id, last_id in rule.base_ids:
+        start, end = bisect_left(definition.ids, first_id), bisect_right(definition.ids, last_id)
+        if end - start != last_id - first_id + 1:
+            raise CannotEncodeError("some of its stored tokens are missing; ingest its files again")
+        ids += definition.ids[start:end]
+        pieces += definition.pieces[start:end]
+    for token_id, piece in rule.replaced:
+        pieces[bisect_left(ids, token_id)] = piece
+    return ids, pieces
+
+
+def base_vocab(definition: Definition, rule: Rule) -> dict[str, int]:
+    ids, pieces = base_entries(definition, rule)
+    vocab = dict(zip(pieces, ids, strict=True))
+    vocab.update((piece, token_id) for token_id, piece in rule.shadowed)
+    return vocab
+
+
+def base_scores(definition: Definition, pieces: list[str], first_id: int = 0) -> list[float]:
+    """A score for each piece. Those before `first_id`, and all where the file has none, score 0."""
+    if definition.scores is None:
+        return [0.0] * len(pieces)
+    scores: list[float] = msgspec.json.decode(definition.scores)[: len(pieces)]
+    scores[:first_id] = [0.0] * first_id
+    if len(scores) < len(pieces) or None in scores:
+        token_id = next((at for at, score in enumerate(scores) if score is None), len(scores))
+        raise CannotEncodeError(
+            f"the piece {pieces[token_id][:60]!r} (id {token_id}) has no finite score; export the tokenizer again"
+        )
+    return scores
+
+
+def added_tokens(definition: Definition, *, with_losers: bool = False) -> list[AddedToken]:
+    """With the loaders' defaults for flags that no file gives. A loser is an entry whose id another token holds."""
+    tokens = []
+    for run in definition.added:
+        if run.piece is not None and not with_losers:
+            continue
+        for token_id in range(run.first_id, run.last_id + 1):
+            at = position_of(definition, token_id) if run.piece is None else None
+            piece = run.piece if at is None else definition.pieces[at]
+            special = (at is not None and definition.kinds[at] == SPECIAL) if run.special is None else run.special
+            normalized = not special if run.normalized is None else run.normalized
+            if piece:
+                flags = bool(run.single_word), bool(run.lstrip), bool(run.rstrip)
+                tokens.append(AddedToken(token_id, piece, *flags, normalized, special))
+    return tokens
+
+
+def role_tokens(definition: Definition, *roles: str) -> list[AddedToken]:
+    """The tokens of those roles that are set."""
+    ids = [definition.roles[role] for role in roles if role in definition.roles]
+    return [AddedToken(token_id, piece) for token_id in ids if (piece := piece_of(definition, token_id))]
+
+
+def some_of(pieces: Iterable[str]) -> str:
+    """The first few, quoted for a message."""
+    names = [repr(piece[:40]) for piece in pieces]
+    more = len(names) - _NAMED_IN_A_NOTE
+    return ", ".join(names[:_NAMED_IN_A_NOTE]) + (f" and {more:,} more" if more > 0 else "")

@@ -1,0 +1,1 @@
+"""GGUF vocabularies, encoded as llama.cpp encodes them."""

@@ -1,0 +1,74 @@
+"""The GGUF type `llama`: the pair whose joined piece scores highest is merged first, and of equals the leftmost.
+
+That is SentencePiece's own algorithm. A list of merges cannot express it where scores are equal.
+"""
+
+from catalog.errors import CannotEncodeError
+from catalog.tokenizer.engines.entries import base_scores, some_of
+from catalog.tokenizer.engines.llama_cpp.vocabulary import Vocabulary, flag
+from catalog.tokenizer.engines.running import Encoder
+from catalog.tokenizer.engines.sentencepiece_model import LoadedModel, unreachable
+from catalog.tokenizer.rule import VERSION, GgufRule, SentencePieceRule
+from catalog.vocabulary.kinds import PieceType
+
+# The `sentencepiece` library refuses a piece of 8,000 bytes, and one that holds NUL.
+_LONGEST_PIECE = 1999
+
+
+def specs_of(rule: GgufRule) -> SentencePieceRule:
+    return SentencePieceRule(
+        version=VERSION,
+        algorithm="bpe",
+        types=rule.types,
+        byte_fallback=True,
+        add_dummy_prefix=flag(rule, "add_space_prefix", True),
+        remove_extra_whitespaces=False,
+    )
+
+
+def encoder(vocabulary: Vocabulary) -> Encoder:
+    pieces, ids = list(vocabulary.pieces), vocabulary.ids
+    scores = base_scores(vocabulary.definition, pieces)
+    refused = [piece for piece in pieces if "\0" in piece or len(piece) > _LONGEST_PIECE]
+    for piece in refused:
+        pieces[ids[piece]] = unreachable(ids[piece])
+    # llama.cpp merges into a piece of any type.
+    types = [PieceType.NORMAL] * len(pieces)
+    # By the id that the library gives a byte: the id that llama.cpp gives it instead, or None where it fails.
+    instead: dict[int, int | None] = {}
+    for byte in range(256):
+        name, letter_id = f"<0x{byte:02X}>", ids.get(chr(byte)) if byte < 128 else None
+        if name not in ids:
+            instead[len(pieces)] = letter_id
+            pieces.append(name)
+            types.append(PieceType.BYTE)
+            continue
+        types[ids[name]] = PieceType.BYTE
+        if byte == 0 and letter_id is not None:
+            instead[ids[name]] = letter_id
+    pieces.append(unreachable(len(pieces)))
+    types.append(PieceType.UNKNOWN)
+    loaded = LoadedModel(specs_of(vocabulary.rule), pieces, scores + [0.0] * (len(pieces) - len(scores)), types)
+
+    def mended(token_id: int) -> int:
+        if (other := instead.get(token_id, token_id)) is None:
+            raise CannotEncodeError(
+                f"llama.cpp fails on this text, since the byte token {pieces[token_id]} is missing; "
+                "convert the model again with its byte tokens"
+            )
+        return other
+
+    def encode(texts: list[str]) -> list[list[int]]:
+        return [row if instead.keys().isdisjoint(row) else list(map(mended, row)) for row in loaded.encode(texts)]
+
+    library_ids = {
+        other: token_id for token_id, other in instead.items() if other is not None and other == ids.get("\0")
+    }
+    built = vocabulary.encoder(
+        encode if instead else loaded.encode,
+        lambda row: loaded.decode([library_ids.get(token_id, token_id) for token_id in row]),
+        None,
+    )
+    if never := [piece for piece in refused if piece != "\0"]:
+        built.notes.append(f"{some_of(never)} cannot be matched here, though llama.cpp can match it")
+    return built
