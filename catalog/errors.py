@@ -44,3 +44,6 @@ class IncompleteCheckError(CatalogError):
     def __init__(self, message: str, findings: "list[FindingRow]") -> None:
         super().__init__(message)
         self.findings = findings
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return type(self), (str(self), self.findings)

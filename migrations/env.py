@@ -5,7 +5,7 @@ from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import Connection
 
-from catalog.store.connection import connect
+from catalog.store.connection import Mode, new_engine
 from catalog.store.schema import VERSION_TABLE, metadata
 
 
@@ -34,6 +34,6 @@ if (given := context.config.attributes.get("connection")) is not None:
     run(given)
 else:
     # `alembic revision --autogenerate` and `alembic check` need a database at the newest revision.
-    with connect(None, "rwc", foreign_keys=False) as scratch, scratch.begin():
+    with new_engine(None, Mode.MIGRATE).connect() as scratch, scratch.begin():
         replay(scratch)
         run(scratch)

@@ -1,6 +1,8 @@
+import ctypes
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -94,3 +96,17 @@ def process():
         return done
 
     return process
+
+
+def _obey_permissions():
+    """Root gives up its right to read and write any file: CAP_DAC_OVERRIDE and CAP_DAC_READ_SEARCH."""
+    drop_from_bounding_set = 24
+    for capability in (1, 2) if os.geteuid() == 0 else ():
+        if ctypes.CDLL(None).prctl(drop_from_bounding_set, capability, 0, 0, 0):
+            raise OSError("the capability cannot be dropped")
+
+
+@pytest.fixture
+def plain_user(process):
+    """The command in a process for which permissions hold, even if the tests run as root."""
+    return partial(process, preexec_fn=_obey_permissions)

@@ -1,6 +1,6 @@
 """The public face of the catalog: one method per command.
 
-Each method imports its report when it is called, so that a lookup does not pay for the others.
+What is slow to import waits until it is needed: the readers of files, Jinja2 and the tables of Unicode scripts.
 """
 
 import logging
@@ -12,6 +12,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
 
+from catalog.assemble.options import Options
 from catalog.errors import IncompleteCheckError, UsageError
 from catalog.records import (
     CompatRow,
@@ -29,11 +30,22 @@ from catalog.records import (
     TokenRow,
     Unlisted,
 )
-from catalog.reports import lookup, views
-from catalog.reports.resolver import Targets
+from catalog.reports import lookup, selecting
+from catalog.reports.compat import compat
+from catalog.reports.conflicts import conflicts
+from catalog.reports.diff import diff
+from catalog.reports.free import free
+from catalog.reports.query import run
+from catalog.reports.remap import remap
+from catalog.reports.resolver import Resolver
+from catalog.reports.similar import similar
 from catalog.reports.target import Target
-from catalog.store.connection import explained
-from catalog.store.database import Database, default_path
+from catalog.store.backup import back_up, unused_path
+from catalog.store.compact import compact
+from catalog.store.database import Database, catalog_path
+from catalog.store.recognition import require_whole
+from catalog.store.verify import problems
+from catalog.store.writer import remove_model, rename_model
 
 log = logging.getLogger(__name__)
 
@@ -51,10 +63,11 @@ class Catalog:
     """A catalog file: `path`, else `CATALOG_DB`, else one in the user's data folder.
 
     Only `ingest` creates the file. Failures derive from `CatalogError`, and notes go to the `catalog` logger.
+    Threads may share one.
     """
 
     def __init__(self, path: Place | None = None) -> None:
-        self.path: Path = Path(default_path() if path is None else path).expanduser().absolute()
+        self.path: Path = catalog_path(path)
         self._database = Database(self.path)
 
     def __enter__(self) -> Self:
@@ -82,26 +95,25 @@ class Catalog:
     ) -> list[IngestRow]:
         """Read and store models. One that fails gives a `failed` row, and the others go on.
 
-        `progress` is told the rows just stored, the units of work done, and their total.
+        `progress` is told the rows just stored, the units of work done, and how many have been listed so far.
         """
-        from catalog.assemble.options import Options
         from catalog.sync.ingestion import Ingestion
-        from catalog.sync.plan import plan
+        from catalog.sync.plan import Plan
 
         if not (sources or samples or hf_cache or ollama):
             raise UsageError("nothing to ingest; give a file, a folder or hf://org/name, or try --samples")
         options = Options(None if name is None else _checked_name(name), format, preset, partial)
-        units = plan(
+        plan = Plan(
             [os.fspath(source) for source in sources], options, samples=samples, hf_cache=hf_cache, from_ollama=ollama
         )
-        return Ingestion(self._database, options, replace=replace, dry_run=dry_run).run(units, progress)
+        return Ingestion(self._database, options, replace=replace, dry_run=dry_run, progress=progress).run(plan)
 
     def models(self, glob: str | None = None) -> list[ModelRow]:
         with self._database.reading() as connection:
-            return views.models(connection, glob)
+            return selecting.models(connection, glob)
 
     def show(self, target: Place) -> ModelDetail:
-        with Targets(self._database) as targets:
+        with Resolver(self._database) as targets:
             return targets.one(os.fspath(target)).detail()
 
     def id(self, *ids: int | str | range, reserved: bool = False, model: str | None = None) -> list[TokenRow]:
@@ -123,7 +135,7 @@ class Catalog:
 
     def ranges(self, *models: str, reserved: bool = False) -> list[RangeRow]:
         with self._database.reading() as connection:
-            return views.ranges(connection, models, reserved)
+            return selecting.ranges(connection, models, reserved)
 
     def sql(self, query: str, parameters: Mapping[str, Any] | None = None) -> list[Mapping[str, Any]]:
         """The rows of a read-only query, as read-only mappings. `parameters` fill each `:name`."""
@@ -135,60 +147,46 @@ class Catalog:
         self, query: str, parameters: Mapping[str, Any] | None = None
     ) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
         """The column names and the rows one by one, for results too large to hold."""
-        from catalog.reports.query import run
-
-        with self._database.open_reader() as connection, explained(self.path):
-            yield run(connection, query, parameters or {})
+        with self._database.reading() as connection, run(connection, query, parameters or {}) as result:
+            yield result
 
     def conflicts(self, *models: str) -> list[ConflictRow]:
-        from catalog.reports.conflicts import conflicts
-
         with self._database.reading() as connection:
             return conflicts(connection, models)
 
     def free(self, *targets: Place, count: int | None = None) -> list[FreeRow]:
         """Ids that are free in every target. With `count`, that many, or as many as there are."""
-        from catalog.reports.free import free
-
-        with Targets(self._database) as resolver:
+        with Resolver(self._database) as resolver:
             return free(resolver.every([os.fspath(target) for target in targets]), count)
 
     def diff(self, a: Place, b: Place) -> list[DiffRow]:
-        from catalog.reports.diff import diff
-
         with self._pair(a, b) as pair:
             return diff(*pair)
 
     def remap(self, a: Place, b: Place) -> list[RemapRow]:
-        from catalog.reports.remap import remap
-
         with self._pair(a, b) as pair:
             return remap(*pair)
 
     def compat(self, a: Place, b: Place) -> list[CompatRow]:
-        from catalog.reports.compat import compat
-
         with self._pair(a, b) as pair:
             return compat(*pair)
 
     def similar(self, model: str) -> list[SimilarRow]:
         """The stored models that share a token with this one, nearest first."""
-        from catalog.reports.similar import similar
-
         with self._database.reading() as connection:
-            return similar(Target(connection, model))
+            return similar(Target(connection, selecting.storable(model)))
 
     def check(self, *targets: Place, ignore: Sequence[str] = ()) -> list[FindingRow]:
         """If some files cannot be read, the error's `findings` holds those of the rest."""
         from catalog.checks.registry import check_named
 
         ignored = {check_named(code).code for code in ignore}
-        with Targets(self._database) as resolver:
+        with Resolver(self._database) as resolver:
             checked = resolver.findings([os.fspath(target) for target in targets])
         found = [row for rows in checked for row in rows if row.code not in ignored]
         if resolver.failures:
             raise IncompleteCheckError("\n".join(resolver.failures), found)
-        log.info("checked %d model%s", len(checked), "s" * (len(checked) != 1))
+        log.info("checked %d %s", len(checked), "model" if len(checked) == 1 else "models")
         return found
 
     def scripts(self, *models: str) -> list[ScriptRow]:
@@ -209,41 +207,32 @@ class Catalog:
             return write_page(overview(connection, models), path)
 
     def rename(self, old: str, new: str) -> None:
-        from catalog.store.writer import rename_model
-
         with self._database.writing() as connection:
-            rename_model(connection, views.named(connection, [old], globs=False)[0], _checked_name(new))
+            rename_model(connection, selecting.named(connection, [old], globs=False)[0], _checked_name(new))
 
     def remove(self, *models: str) -> None:
         """All of them, or none if a name is unknown."""
-        from catalog.store.writer import remove_model
-
         with self._database.writing() as connection:
-            for name in views.named(connection, models, globs=False):
+            for name in selecting.named(connection, models, globs=False):
                 remove_model(connection, name)
 
     def verify(self) -> list[str]:
         """What is wrong with the stored rows. Empty for a sound catalog."""
-        from catalog.store.verify import problems
-
         with self._database.reading() as connection:
             return list(problems(connection))
 
     def backup(self, destination: Place | None = None) -> Path:
         """Make a consistent copy: by default beside the catalog, named by the time."""
-        from catalog.store.backup import back_up, unused_path
-
         default = unused_path(self.path, f"backup-{datetime.now(UTC):%Y%m%dT%H%M%SZ}")
-        with self._database.open_reader() as connection:
+        with self._database.reading() as connection:
+            require_whole(connection, self.path)
             return back_up(connection, default if destination is None else Path(destination))
 
     def compact(self) -> int:
-        """Free what no model uses, and return the number of bytes."""
-        from catalog.store.compact import compact
-
+        """Free what no model uses, and return by how many bytes the catalog has shrunk on disk."""
         return compact(self._database)
 
     @contextmanager
     def _pair(self, a: Place, b: Place) -> Iterator[tuple[Target, Target]]:
-        with Targets(self._database) as targets:
+        with Resolver(self._database) as targets:
             yield targets.one(os.fspath(a)), targets.one(os.fspath(b))

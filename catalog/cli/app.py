@@ -1,16 +1,34 @@
 """The command tree."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from catalog.cli import check, compare, ingest, look, upkeep
 from catalog.cli.sql import PairedParameters, sql
-from catalog.cli.wiring import DB_HELP, add_commands
+from catalog.cli.wiring import DbOption, add_commands
+
+KEEP, LOOK, COMPARE, PREPARE = "Keep a catalog", "Look things up", "Compare models", "Prepare a model"
+
+
+class _Panels(TyperGroup):
+    """Lists the commands by their job. Typer does that only in its Rich help, which takes `[unused0]` for markup."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        panels: dict[str, list[tuple[str, str]]] = {}
+        width = max(map(len, self.commands))
+        for name, command in self.commands.items():
+            summary = (command.help or "").partition("\n")[0]
+            panels.setdefault(getattr(command, "rich_help_panel", ""), []).append((name.ljust(width), summary))
+        for title, rows in panels.items():
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
 
 app = typer.Typer(
     name="catalog",
+    cls=_Panels,
     help="A SQLite catalog of model vocabularies.\n\nExample: catalog ingest --samples && catalog id 32000",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -31,7 +49,7 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _options(
     context: typer.Context,
-    path: Annotated[Path | None, typer.Option("--db", help=DB_HELP)] = None,
+    path: DbOption = None,
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
@@ -40,15 +58,14 @@ def _options(
 
 
 @db.callback()
-def _db_options(
-    context: typer.Context, path: Annotated[Path | None, typer.Option("--db", help=DB_HELP)] = None
-) -> None:
+def _db_options(context: typer.Context, path: DbOption = None) -> None:
     context.obj = path or context.obj
 
 
-add_commands(app, ingest.ingest, look.models, look.show, look.id_, look.token, look.ranges)
-add_commands(app, sql, cls=PairedParameters)
-add_commands(app, compare.conflicts, compare.free, compare.diff, compare.remap, compare.compat, compare.similar)
-add_commands(app, check.check, look.scripts, look.report, upkeep.rename, upkeep.remove)
+add_commands(app, ingest.ingest, upkeep.rename, upkeep.remove, panel=KEEP)
+add_commands(app, look.models, look.show, look.id_, look.token, look.ranges, look.scripts, look.report, panel=LOOK)
+add_commands(app, sql, panel=LOOK, cls=PairedParameters)
+add_commands(app, compare.diff, compare.compat, compare.similar, compare.conflicts, compare.remap, panel=COMPARE)
+add_commands(app, check.check, compare.free, panel=PREPARE)
 add_commands(db, upkeep.path, upkeep.verify, upkeep.backup, upkeep.compact)
-app.add_typer(db, name="db")
+app.add_typer(db, name="db", rich_help_panel=KEEP)

@@ -1,15 +1,14 @@
 """`catalog ingest`."""
 
 import logging
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from catalog.cli.printer import Printer
+from catalog.cli.progress import progress_bar
 from catalog.cli.wiring import FAILED, tell, tell_error
 from catalog.output import listings
 from catalog.output.visible import counted
@@ -17,20 +16,6 @@ from catalog.records import IngestRow
 
 if TYPE_CHECKING:
     from catalog import Catalog
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[int, int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Reading", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def _summary(rows: Sequence[IngestRow], dry_run: bool) -> str:
@@ -45,7 +30,7 @@ def _summary(rows: Sequence[IngestRow], dry_run: bool) -> str:
             f" Findings: {counted(errors, 'error')} and {counted(warnings, 'warning')}; "
             "`catalog check MODEL` lists them."
         )
-    return text + " Dry run: nothing was stored." * dry_run
+    return f"{text} Dry run: nothing was stored." if dry_run else text
 
 
 def ingest(
@@ -79,30 +64,26 @@ def ingest(
     """
     if verbose:
         logging.getLogger("catalog").setLevel(logging.DEBUG)
-    with _progress_bar() as advance:
+    with progress_bar("Reading") as advance:
 
         def progress(stored: Sequence[IngestRow], done: int, total: int) -> None:
             for message in filter(None, (row.message for row in stored)):
                 tell_error(message)
             advance(done, total)
 
-        try:
-            rows = catalog.ingest(
-                *sources or (),
-                name=name,
-                replace=replace,
-                format=format,
-                preset=preset,
-                partial=partial,
-                dry_run=dry_run,
-                samples=samples,
-                hf_cache=hf_cache,
-                ollama=ollama,
-                progress=progress,
-            )
-        except KeyboardInterrupt:
-            tell("Interrupted. Every stored model is whole; run the same command to go on.")
-            raise
+        rows = catalog.ingest(
+            *sources or (),
+            name=name,
+            replace=replace,
+            format=format,
+            preset=preset,
+            partial=partial,
+            dry_run=dry_run,
+            samples=samples,
+            hf_cache=hf_cache,
+            ollama=ollama,
+            progress=progress,
+        )
     out.records(IngestRow, rows, listings.ingest_table)
     tell(_summary(rows, dry_run))
     if any(row.status == "failed" for row in rows):

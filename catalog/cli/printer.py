@@ -1,5 +1,6 @@
 """Rows to stdout, in the format that was asked for."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -25,13 +26,19 @@ class Format(StrEnum):
     markdown = auto()
 
 
+def is_closed_pipe(error: OSError) -> bool:
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
+
+
 @contextmanager
 def _until_the_reader_leaves() -> Iterator[None]:
     """`| head` ends the output quietly, and the exit code stays what it would have been."""
     try:
         yield
         sys.stdout.flush()
-    except BrokenPipeError:
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 

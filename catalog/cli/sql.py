@@ -1,5 +1,6 @@
 """`catalog sql`."""
 
+import json
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -28,6 +29,12 @@ class PairedParameters(TyperCommand):
         return super().parse_args(ctx, spread)
 
 
+def _standard_input() -> str:
+    """From its bytes, since Windows would read it in the console's code page."""
+    data = sys.stdin.buffer.read()
+    return data.decode(json.detect_encoding(data), "surrogateescape")
+
+
 def sql(
     catalog: "Catalog",
     out: Printer,
@@ -44,7 +51,7 @@ def sql(
     if len(values) % 2:
         raise UsageError("-p takes a name and a value, as in -p id 32000")
     parameters = {name.removeprefix(":"): value for name, value in zip(values[::2], values[1::2], strict=True)}
-    with catalog.stream_sql(sys.stdin.read() if query == "-" else query, parameters) as (columns, rows):
+    with catalog.stream_sql(_standard_input() if query == "-" else query, parameters) as (columns, rows):
         if out.format is Format.table:
             out.draw(lambda screen: listings.query_table(screen, columns, rows))
         else:

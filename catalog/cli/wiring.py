@@ -12,20 +12,23 @@ import typer
 from typer.core import TyperCommand
 
 import catalog
-from catalog.cli.printer import Format, Printer
+from catalog.cli.interruption import was_interrupted
+from catalog.cli.printer import Format, Printer, is_closed_pipe
 from catalog.errors import CatalogError
 from catalog.output.visible import safe
 
 FOUND, FAILED = 1, 2
-DB_HELP = "The catalog file. Default: CATALOG_DB, else one in your data folder."
+_DB_HELP = "The catalog file. Default: CATALOG_DB, else one in your data folder."
 
 
 def _option(name: str, default: object, annotation: Any) -> inspect.Parameter:
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
+# The store checks the path itself, and names the cause more exactly than Typer would.
+DbOption = Annotated[Path | None, typer.Option("--db", help=_DB_HELP, readable=False)]
 _DB_OPTIONS = [
-    _option("db", None, Annotated[Path | None, typer.Option("--db", help=DB_HELP)]),
+    _option("db", None, DbOption),
     _option("context", None, typer.Context),
 ]
 _OUTPUT_OPTIONS = [
@@ -41,11 +44,16 @@ _OUTPUT_OPTIONS = [
 
 
 def tell(message: str, label: str = "") -> None:
-    with suppress(BrokenPipeError):
+    try:
         print(f"{label}{safe(message)}", file=sys.stderr)
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
 
 
 def tell_error(message: str) -> None:
+    if was_interrupted():
+        return
     for line in message.split("\n"):
         tell(line, "error: ")
 
@@ -66,8 +74,14 @@ def _reported() -> Iterator[None]:
     except CatalogError as error:
         tell_error(str(error))
         raise typer.Exit(FAILED) from None
-    except (OSError, UnicodeError, MemoryError) as error:
-        tell_error(f"{error or 'out of memory'}; correct that and run the command again")
+    except MemoryError:
+        tell_error("out of memory; free some, or give fewer or smaller files at a time. Every stored model is whole")
+        raise typer.Exit(FAILED) from None
+    except ImportError as error:
+        tell_error(f"a library cannot be loaded ({error}); free some memory, or install vocab-catalog again")
+        raise typer.Exit(FAILED) from None
+    except (OSError, UnicodeError) as error:
+        tell_error(f"{error}; correct that and run the command again")
         raise typer.Exit(FAILED) from None
     finally:
         logger.removeHandler(notes)
@@ -94,9 +108,11 @@ def _wired(function: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def add_commands(app: typer.Typer, *functions: Callable[..., None], cls: type[TyperCommand] | None = None) -> None:
+def add_commands(
+    app: typer.Typer, *functions: Callable[..., None], panel: str | None = None, cls: type[TyperCommand] | None = None
+) -> None:
     for function in functions:
-        app.command(function.__name__.rstrip("_"), cls=cls)(_wired(function))
+        app.command(function.__name__.rstrip("_"), cls=cls, rich_help_panel=panel)(_wired(function))
 
 
 def complete_model(context: typer.Context, incomplete: str) -> list[str]:

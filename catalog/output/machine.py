@@ -1,6 +1,7 @@
 """JSON, JSON Lines, CSV, TSV and Markdown: one row per fact, never cut."""
 
 import csv
+import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 Row = Sequence[Any]
 _RUNS_AS_FORMULA = re.compile(r"['\t\r\n]|\s*[=+\-@＝＋－＠]")
 _MARKDOWN_ACTIVE = re.compile(r"[\\`*<>\[\]|&~$@#]|(?<![^\W_])_|_(?![^\W_])|:\S|www\.|^ | $|  ")
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7e]+")
 _ROWS_AT_ONCE = 2000
 
 
@@ -36,11 +38,21 @@ def json_objects(columns: Sequence[str], rows: Iterable[Row]) -> Iterator[dict[s
         }
 
 
+def _escaped(found: re.Match[str]) -> str:
+    return "".join(character if character.isprintable() else json.dumps(character)[1:-1] for character in found[0])
+
+
+def _harmless(encoded: bytes) -> str:
+    """JSON needs only the ASCII controls escaped, but a terminal also obeys U+009B, direction marks and more."""
+    text = encoded.decode()
+    return text if text.replace("\n", "").isprintable() else _BEYOND_ASCII.sub(_escaped, text)
+
+
 def write_json(out: TextIO, objects: Iterable[object], *, as_array: bool) -> None:
     """One object a line, in an array or not."""
     encoder, objects, opening = msgspec.json.Encoder(), iter(objects), "[\n"
     while batch := list(islice(objects, _ROWS_AT_ONCE)):
-        lines = encoder.encode_lines(batch).decode()
+        lines = _harmless(encoder.encode_lines(batch))
         out.write(opening + lines[:-1].replace("\n", ",\n") if as_array else lines)
         opening = ",\n"
     if as_array:
@@ -48,7 +60,7 @@ def write_json(out: TextIO, objects: Iterable[object], *, as_array: bool) -> Non
 
 
 def write_object(out: TextIO, record: object) -> None:
-    out.write(msgspec.json.format(msgspec.json.encode(record)).decode() + "\n")
+    out.write(_harmless(msgspec.json.format(msgspec.json.encode(record))) + "\n")
 
 
 class _LineFeeds:

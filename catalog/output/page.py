@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from catalog.atomic import written_whole
 from catalog.errors import UsageError
 
 _ASSETS = Path(__file__).with_name("page_assets")
@@ -25,7 +26,8 @@ def write_page(overview: dict[str, Any], path: Path) -> Path:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     try:
-        path.write_bytes(page.encode())
+        with written_whole(path) as unfinished:
+            unfinished.write_bytes(page.encode())
     except OSError as error:
         raise UsageError(
             f"{path}: the report cannot be written ({error.strerror}); choose another place with -o"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
-from catalog.reports.views import among
+from catalog.reports.selecting import among
 from catalog.store.schema import block_tokens, layer_blocks, models, vocabulary_layers
 from catalog.vocabulary.tokens import KINDS, Token
 
@@ -34,11 +34,14 @@ def layout_of(connection: Connection, names: Sequence[str] = ()) -> Layout:
     query = query.outerjoin_from(models, vocabulary_layers, links.vocabulary_id == models.c.vocabulary_id)
     layout = Layout(defaultdict(list), {}, set())
     for name, layer_id, reserved in connection.execute(query.where(among(models.c.name, names)) if names else query):
-        layout.layers[name] += [] if layer_id is None else [layer_id]
-        layout.reserved.update([layer_id] if reserved else [])
+        own = layout.layers[name]
+        if layer_id is not None:
+            own.append(layer_id)
+        if reserved:
+            layout.reserved.add(layer_id)
     wanted = {layer_id for layer_ids in layout.layers.values() for layer_id in layer_ids}
-    members = select(layer_blocks).where(among(layer_blocks.c.layer_id, wanted)).order_by("layer_id", "position")
-    for layer_id, block_id, _ in connection.execute(members):
+    members = select(layer_blocks.c.layer_id, layer_blocks.c.block_id).where(among(layer_blocks.c.layer_id, wanted))
+    for layer_id, block_id in connection.execute(members.order_by("layer_id", "position")):
         layout.blocks.setdefault(layer_id, []).append(block_id)
     return layout
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from catalog.records import ConflictRow
 from catalog.reports.blocks import Layout, layout_of, read_blocks
-from catalog.reports.views import named
+from catalog.reports.selecting import named
 from catalog.vocabulary.tokens import Token
 
 

@@ -2,17 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Table
 
 from catalog.records import FindingRow, ModelRow, RoleRow
-from catalog.reports import views
+from catalog.reports import selecting
 from catalog.reports.blocks import Layout, layout_of, read_blocks
 from catalog.reports.conflicts import disputed_ids, reserved_blocks
 from catalog.reports.scripts import scripts_of_block, scripts_of_layers
+from catalog.store import views
 from catalog.vocabulary.model import id_space
 from catalog.vocabulary.ranges import join_spans
+
+R = TypeVar("R")
 
 _STRETCH = 128
 
@@ -55,9 +58,12 @@ def _families(layout: Layout, marks: dict[int, set[int]]) -> dict[int, int]:
     return family
 
 
+def _of_models(connection: Connection, record: type[R], view: Table, names: Sequence[str]) -> list[R]:
+    return selecting.records(connection, record, view, *selecting.of_models(connection, view.c.model, names))
+
+
 def overview(connection: Connection, names: Sequence[str]) -> dict[str, Any]:
-    layout = layout_of(connection, views.named(connection, names))
-    where = views.of_models(connection, names)
+    layout = layout_of(connection, selecting.named(connection, names))
     reserved = reserved_blocks(connection, layout)
     scripts, marks = _read_ordinary(connection, layout)
     ordinary = Layout({}, {layer: ids for layer, ids in layout.blocks.items() if layer not in layout.reserved}, set())
@@ -65,19 +71,17 @@ def overview(connection: Connection, names: Sequence[str]) -> dict[str, Any]:
 
     pools = {name: _Pool() for name in ("ranges", "roles", "findings", "scripts")}
     owned: dict[str, dict[str, list[int]]] = {name: defaultdict(list) for name in pools}
-    for r in views.ranges(connection, names):
+    for r in selecting.ranges(connection, names):
         owned["ranges"][r.model].append(
             pools["ranges"]((r.first_id, r.last_id, r.kind, r.pattern, r.first_n, r.last_n))
         )
-    for role in views.records(connection, RoleRow, "roles", *where):
+    for role in _of_models(connection, RoleRow, views.roles, names):
         owned["roles"][role.model].append(pools["roles"]((role.role, role.token_id, role.piece)))
-    for f in views.records(connection, FindingRow, "findings", *where):
+    for f in _of_models(connection, FindingRow, views.findings, names):
         owned["findings"][f.model].append(pools["findings"]((f.code, f.severity, f.message)))
 
-    models = []
-    for row in views.records(
-        connection, ModelRow, "models", *views.of_models(connection, names, "name"), order=["name"]
-    ):
+    models, chosen = [], selecting.of_models(connection, views.models.c.name, names)
+    for row in selecting.records(connection, ModelRow, views.models, *chosen, order=["name"]):
         base = next((layer for layer in layout.layers[row.name] if layer in family), None)
         models.append(
             {

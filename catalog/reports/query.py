@@ -10,10 +10,12 @@ from typing import Any
 from sqlalchemy import Connection
 
 from catalog.errors import UsageError
+from catalog.store import views
 from catalog.store.connection import driver_of, error_code
 
 log = logging.getLogger(__name__)
 
+_TABLES = ", ".join(views.metadata.tables)
 SLOW_SECONDS = 3.0
 _STEPS_BETWEEN_LOOKS = 50_000
 _READS = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE, sqlite3.SQLITE_FUNCTION)
@@ -34,7 +36,7 @@ class _Guard:
         self.refused = True
         return sqlite3.SQLITE_DENY
 
-    def look_up(self) -> int:
+    def on_progress(self) -> int:
         """Running Python now and then also lets Ctrl-C through."""
         if self._slow_at and time.monotonic() > self._slow_at:
             self._slow_at = None
@@ -48,6 +50,8 @@ class _Guard:
     def explained(self) -> Iterator[None]:
         try:
             yield
+        except UnicodeEncodeError:
+            raise UsageError("the query or a parameter is not UTF-8; write raw bytes as in x'ff'") from None
         except (sqlite3.Error, OverflowError, ValueError) as error:
             code = error_code(error)
             if code == sqlite3.SQLITE_INTERRUPT:
@@ -57,34 +61,39 @@ class _Guard:
             if self.refused or code == sqlite3.SQLITE_READONLY or "cannot modify" in str(error):
                 raise UsageError("`sql` only reads, and this statement would do more; use SELECT") from None
             hint = (
-                "give each :name a value with -p NAME VALUE" if "binding" in str(error) else "the tables are " + TABLES
+                "give each :name a value with -p NAME VALUE" if "binding" in str(error) else f"the tables are {_TABLES}"
             )
             raise UsageError(f"the query failed: {str(error).rstrip('.')}; {hint}") from None
 
 
-TABLES = "models, tokens, pieces, ranges, roles, sources, properties and findings"
-
-
+@contextmanager
 def run(
     connection: Connection, query: str, parameters: Mapping[str, Any]
-) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
-    """The column names, and the rows as they come. The connection is of no other use afterwards."""
+) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
+    """The column names, and the rows as they come."""
     driver, guard = driver_of(connection), _Guard()
+    # It is closed afterwards, so that no other question meets these settings.
+    connection.detach()
     driver.set_authorizer(guard.authorize)
-    driver.set_progress_handler(guard.look_up, _STEPS_BETWEEN_LOOKS)
+    driver.set_progress_handler(guard.on_progress, _STEPS_BETWEEN_LOOKS)
     # A query can cast any bytes to text.
     driver.text_factory = lambda data: data.decode(errors="backslashreplace")
-    with guard.explained():
-        cursor = driver.execute(query, dict(parameters))
-    if cursor.description is None:
-        raise UsageError("the statement gives no rows; use SELECT")
+    cursor = driver.cursor()
 
     def rows() -> Iterator[tuple[Any, ...]]:
         with guard.explained():
             while batch := cursor.fetchmany(100):
                 yield from batch
 
-    return _distinct([description[0] for description in cursor.description]), rows()
+    try:
+        with guard.explained():
+            cursor.execute(query, dict(parameters))
+        if cursor.description is None:
+            raise UsageError("the statement gives no rows; use SELECT")
+        yield _distinct([description[0] for description in cursor.description]), rows()
+    finally:
+        cursor.close()
+        driver.set_authorizer(None)
 
 
 def _distinct(names: list[str]) -> list[str]:

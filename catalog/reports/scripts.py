@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from catalog.records import ScriptRow
 from catalog.reports.blocks import Layout, layout_of, read_blocks
-from catalog.reports.views import named
+from catalog.reports.selecting import named
 from catalog.vocabulary.scripts import RESERVED, count_scripts
 from catalog.vocabulary.tokens import Token, text_of
 

@@ -15,15 +15,17 @@ _SETTINGS_FORMATS = ("tokenizer-config", "special-tokens-map", "chat-template", 
 _CONFIGS = ("config.json", "generation_config.json")
 
 
-def _silence_counts(silent: Target, other: Target) -> bool:
-    """It has the kind of file in which the other model says it."""
+def _absence_is_a_difference(silent: Target, other: Target) -> bool:
+    """True if a missing setting is a real difference, not a limit of the format."""
     theirs = {source.format for source in silent.sources}.intersection(_SETTINGS_FORMATS)
     return bool(theirs) and (silent.row.format == "gguf") == (other.row.format == "gguf")
 
 
 def _lacks(role: str, silent: Target, other: Target) -> bool:
     """Converters add and drop lesser roles, but a GGUF file that names some roles can name its eos."""
-    return _silence_counts(silent, other) or (role == "eos" and silent.row.format == "gguf" and bool(silent.roles))
+    return _absence_is_a_difference(silent, other) or (
+        role == "eos" and silent.row.format == "gguf" and bool(silent.roles)
+    )
 
 
 def _role_row(subject: str, old: RoleRow | None, new: RoleRow | None) -> DiffRow:
@@ -66,7 +68,9 @@ def property_changes(a: Target, b: Target) -> Iterator[DiffRow]:
         old, new = a.properties.get(key), b.properties.get(key)
         if old == new:
             continue
-        if (old and new) or (key == _TEMPLATE and (_silence_counts(b, a) if old else _silence_counts(a, b))):
+        if (old and new) or (
+            key == _TEMPLATE and (_absence_is_a_difference(b, a) if old else _absence_is_a_difference(a, b))
+        ):
             yield DiffRow("property", None, None, old, new, key)
         else:
             uncompared.append(key.removesuffix("_digest"))

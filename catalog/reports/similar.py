@@ -10,7 +10,7 @@ from catalog.vocabulary.tokens import Token
 
 
 class _Overlap(NamedTuple):
-    """Of some tokens with the model's."""
+    """What a block, a layer or another model has in common with the model that was asked about."""
 
     tokens: int = 0
     with_id: int = 0
@@ -31,7 +31,9 @@ def _sum(parts: Iterable[_Overlap]) -> _Overlap:
     return _Overlap(tokens, with_id, same_id, found, lowest, bits)
 
 
-class _Yardstick:
+class _ReferenceTokens:
+    """The tokens of the model that was asked about."""
+
     def __init__(self, tokens: list[Token]) -> None:
         self._at = {token.id: token.data for token in tokens if token.id is not None}
         self._bit = {data: bit for bit, data in enumerate(dict.fromkeys(token.data for token in tokens))}
@@ -57,9 +59,9 @@ def _relation(own: _Overlap, other: _Overlap) -> str:
 
 
 def similar(target: Target) -> list[SimilarRow]:
-    yardstick, layout = _Yardstick(target.tokens()), layout_of(target.connection)
+    reference, layout = _ReferenceTokens(target.tokens()), layout_of(target.connection)
     blocks = {
-        block_id: yardstick.overlap(tokens) for block_id, tokens in read_blocks(target.connection, layout.block_ids())
+        block_id: reference.overlap(tokens) for block_id, tokens in read_blocks(target.connection, layout.block_ids())
     }
     layers = {
         layer_id: _sum(blocks[block_id] for block_id in block_ids) for layer_id, block_ids in layout.blocks.items()

@@ -3,25 +3,30 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cached_property
+from typing import TypeVar
 
-from sqlalchemy import Connection, column, select, table
+from sqlalchemy import Connection, Table, select
 
 from catalog.records import FindingRow, ModelDetail, ModelRow, RangeRow, RoleRow, SourceRow
-from catalog.reports import views
 from catalog.reports.blocks import read_blocks
 from catalog.reports.lookup import token_rows
-from catalog.store import schema
+from catalog.reports.selecting import records, unknown_model
+from catalog.store import schema, views
 from catalog.vocabulary.model import embedding_size
 from catalog.vocabulary.tokens import Token
+
+R = TypeVar("R")
 
 
 class Target:
     def __init__(self, connection: Connection, name: str) -> None:
-        found = views.records(connection, ModelRow, "models", column("name") == name)
+        found = records(connection, ModelRow, views.models, views.models.c.name == name)
         if not found:
-            raise views.unknown_model(connection, name)
+            raise unknown_model(connection, name)
         self.connection, self.name, self.row = connection, name, found[0]
-        self._is_this = column("model") == name
+
+    def _own(self, record: type[R], view: Table, *order: str) -> list[R]:
+        return records(self.connection, record, view, view.c.model == self.name, order=order)
 
     @property
     def closed(self) -> bool:
@@ -34,7 +39,7 @@ class Target:
 
     @cached_property
     def roles(self) -> list[RoleRow]:
-        return views.records(self.connection, RoleRow, "roles", self._is_this, order=["role", "source", "token_id"])
+        return self._own(RoleRow, views.roles, "role", "source", "token_id")
 
     @cached_property
     def effective(self) -> dict[str, RoleRow]:
@@ -42,20 +47,21 @@ class Target:
 
     @cached_property
     def ranges(self) -> list[RangeRow]:
-        return views.records(self.connection, RangeRow, "ranges", self._is_this, order=["first_id"])
+        return self._own(RangeRow, views.ranges, "first_id")
 
     @cached_property
     def sources(self) -> list[SourceRow]:
-        return views.records(self.connection, SourceRow, "sources", self._is_this, order=["path"])
+        return self._own(SourceRow, views.sources, "path")
 
     @cached_property
     def findings(self) -> list[FindingRow]:
-        return views.records(self.connection, FindingRow, "findings", self._is_this)
+        return self._own(FindingRow, views.findings)
 
     @cached_property
     def properties(self) -> dict[str, str]:
-        query = select(table("properties", column("key"), column("value"))).where(self._is_this).order_by("key")
-        return {row[0]: row[1] for row in self.connection.execute(query)}
+        view = views.properties.c
+        query = select(view.key, view.value).where(view.model == self.name).order_by(view.key)
+        return {row.key: row.value for row in self.connection.execute(query)}
 
     @cached_property
     def blocks(self) -> dict[bytes, int]:
@@ -90,11 +96,12 @@ class Target:
         return {data for data, block_id in found if block_id in shared}
 
     def detail(self) -> ModelDetail:
+        tokens = views.tokens.c
         return ModelDetail(
             **asdict(self.row),
             roles=tuple(self.roles),
             ranges=tuple(self.ranges),
-            reserved_tokens=tuple(token_rows(self.connection, self._is_this, column("reserved") == 1)),
+            reserved_tokens=tuple(token_rows(self.connection, tokens.model == self.name, tokens.reserved)),
             sources=tuple(self.sources),
             properties=self.properties,
             findings=tuple(self.findings),

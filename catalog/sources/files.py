@@ -1,10 +1,13 @@
 """Files and folders as the rest of the catalog sees them, wherever they live."""
 
+import errno
 import io
 import os
+import stat
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +18,7 @@ class File:
     """Its name in its folder, which says what part it plays there."""
     origin: str
     open: Callable[[], BinaryIO]
+    """A `partial`, never a closure, since files are pickled on their way to a worker."""
     size: int = 0
     stamp: str | None = None
     """Changes whenever the content may have. None where that cannot be promised."""
@@ -36,6 +40,11 @@ class Folder:
     suffix: str = ""
     """Goes after it: the revision that was asked for."""
     revision: str | None = None
+    """The commit, for a folder from the Hub."""
+    cached_at: float | None = None
+    """For a snapshot in the Hub's cache: when its branch was last seen at this commit, or 0 if never."""
+    places: tuple[str, ...] = ()
+    """What to give `ingest` to read these files again."""
     loose: bool = False
     """Some files of a folder, picked by the user."""
     top: bool = False
@@ -61,6 +70,14 @@ def _stamp(status: os.stat_result) -> str | None:
     return f"{status.st_dev}:{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
+def _open_regular_file(path: str) -> BinaryIO:
+    # Opening a pipe would wait for ever for something to write to it.
+    mode = Path(path).stat().st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise OSError(errno.EINVAL, "it is a pipe, a socket or a device, not a file", path)
+    return Path(path).open("rb")
+
+
 def local_file(path: str | Path, name: str, origin: str | None = None, *, given: bool = False) -> File:
     """A file that cannot be reached, such as a broken link, fails when it is opened."""
     try:
@@ -68,8 +85,9 @@ def local_file(path: str | Path, name: str, origin: str | None = None, *, given:
         size, stamp = status.st_size, _stamp(status)
     except OSError:
         size, stamp = 0, None
-    return File(printable_path(name), origin or printable_path(path), lambda: Path(path).open("rb"), size, stamp, given)
+    opener = partial(_open_regular_file, os.fspath(path))
+    return File(printable_path(name), origin or printable_path(path), opener, size, stamp, given)
 
 
 def file_in_memory(data: bytes, name: str, origin: str) -> File:
-    return File(name, origin, lambda: io.BytesIO(data), len(data), given=True)
+    return File(name, origin, partial(io.BytesIO, data), len(data), given=True)

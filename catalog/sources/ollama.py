@@ -6,9 +6,11 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from catalog.errors import SourceError
-from catalog.sources.files import File, Folder, local_file
+from catalog.sources.files import File, Folder, local_file, printable_path
+from catalog.sources.local.walk import walk
 
 _DEFAULT_HOST = "registry.ollama.ai"
 _MODEL_LAYER = "application/vnd.ollama.image.model"
@@ -28,20 +30,31 @@ def default_store() -> Path:
 
 
 def store_folders(root: Path) -> Iterator[Folder]:
-    for manifest in sorted(root.glob("manifests/*/*/*/*")):
-        if not manifest.is_file() or manifest.name.startswith("."):
-            continue
-        host, namespace, model, tag = manifest.parts[-4:]
-        path = f"{namespace}/{model}:{tag}" if host == _DEFAULT_HOST else f"{host}/{namespace}/{model}:{tag}"
-        folder = Folder(f"ollama://{path}", path.removeprefix("library/"), single=True)
-        try:
-            yield replace(folder, files=list(_files(root, manifest)))
-        except (OSError, ValueError, LookupError, TypeError, RecursionError):
-            yield replace(folder, error=f"{manifest}: not a readable Ollama manifest; run `ollama pull {folder.name}`")
+    for visit in walk(root / "manifests"):
+        if visit.error:
+            yield Folder(printable_path(visit.path), f"manifests/{visit.below}", error=visit.error)
+        # A manifest lies at manifests/HOST/NAMESPACE/MODEL/TAG.
+        elif visit.below.count("/") == 2:
+            for tag, manifest in visit.files:
+                if not tag.startswith("."):
+                    yield _model_folder(root, f"{visit.below}:{printable_path(tag)}", manifest)
 
 
-def _files(root: Path, manifest: Path) -> Iterator[File]:
-    for layer in json.loads(manifest.read_bytes())["layers"] or ():
+def _model_folder(root: Path, full_name: str, manifest: str) -> Folder:
+    name = full_name.removeprefix(f"{_DEFAULT_HOST}/")
+    folder = Folder(f"ollama://{name}", name.removeprefix("library/"), places=(str(root.absolute()),), single=True)
+    try:
+        with local_file(manifest, "manifest").open() as stream:
+            return replace(folder, files=list(_files(root, json.load(stream))))
+    except OSError as error:
+        fault = f"cannot be read ({error.strerror}); check the file and its permissions"
+    except (ValueError, LookupError, TypeError, RecursionError):
+        fault = f"not a readable Ollama manifest; run `ollama pull {folder.name}`"
+    return replace(folder, error=f"{printable_path(manifest)}: {fault}")
+
+
+def _files(root: Path, manifest: Any) -> Iterator[File]:
+    for layer in manifest["layers"] or ():
         if layer["mediaType"] not in (_MODEL_LAYER, _JSON_LAYER):
             continue
         if not _DIGEST.fullmatch(layer["digest"]):

@@ -1,30 +1,64 @@
-"""Giving back the space that no model uses."""
+"""Giving back the space that no revision of any model uses."""
 
-from sqlalchemy import delete, exists, select
+import logging
+from collections.abc import Sequence
 
-from catalog.store.connection import driver_of, explained, patiently
+from sqlalchemy import Column, Connection, Table, delete, exists, select
+
+from catalog.store import schema
+from catalog.store.connection import driver_of, execute_when_unlocked
 from catalog.store.database import Database
-from catalog.store.schema import block_tokens, blocks, layer_blocks
+from catalog.store.side_files import log_size
+from catalog.store.statistics import refresh_statistics
+
+log = logging.getLogger(__name__)
+
+# Each comes after all that can refer to it.
+_SHARED_TABLES = (
+    schema.states,
+    schema.tokenizers,
+    schema.lists,
+    schema.blobs,
+    schema.vocabularies,
+    schema.layers,
+    schema.blocks,
+)
+
+
+def _users_of(table: Table) -> Sequence[Column[int]]:
+    """The columns that refer to it. Rows that are only its own parts, and go with it, do not count."""
+    keys = (key for other in schema.metadata.sorted_tables for key in other.foreign_keys)
+    return [key.parent for key in keys if key.references(table) and key.ondelete != "CASCADE"]
+
+
+def _delete_unused(connection: Connection) -> None:
+    for table in _SHARED_TABLES:
+        unused = [~exists().where(column == table.c.id) for column in _users_of(table)]
+        if table is schema.blocks:
+            unused_ids = select(table.c.id).where(*unused)
+            connection.execute(delete(schema.block_tokens).where(schema.block_tokens.c.block_id.in_(unused_ids)))
+        connection.execute(delete(table).where(*unused))
 
 
 def compact(database: Database) -> int:
-    """The bytes that were freed."""
+    """By how many bytes the catalog's files have shrunk."""
 
-    def size() -> int:
-        with database.reading() as connection:
-            return int(
-                connection.exec_driver_sql(
-                    "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-                ).scalar_one()
-            )
+    def size_on_disk() -> int:
+        return database.path.stat().st_size + log_size(database.path)
 
-    before = size()
     with database.writing() as connection:
-        unused = ~exists().where(layer_blocks.c.block_id == blocks.c.id)
-        connection.execute(delete(block_tokens).where(block_tokens.c.block_id.in_(select(blocks.c.id).where(unused))))
-        connection.execute(delete(blocks).where(unused))
-    with explained(database.path):
+        before = size_on_disk()
+        _delete_unused(connection)
+        refresh_statistics(connection)
+    with database.writer() as connection:
+        driver = driver_of(connection)
         # VACUUM builds a whole copy, which need not fit in memory.
-        for statement in ("PRAGMA temp_store=FILE", "VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"):
-            patiently(driver_of(database.writer()), statement)
-    return max(0, before - size())
+        for statement in ("PRAGMA temp_store=FILE", "VACUUM", "PRAGMA temp_store=MEMORY"):
+            execute_when_unlocked(driver, statement)
+        is_blocked = driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    if is_blocked:
+        log.info(
+            "another program is reading the catalog, so the file cannot shrink yet; "
+            "run `catalog db compact` again when it is done"
+        )
+    return max(0, before - size_on_disk())

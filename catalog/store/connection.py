@@ -1,21 +1,26 @@
 """Connections to the SQLite file, and its failures in plain words."""
 
 import logging
+import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import closing, contextmanager
+from enum import Enum, auto
+from pathlib import Path, PurePath
+from typing import Any
+from urllib.parse import quote
 
-from sqlalchemy import Connection, NullPool, create_engine, event
+from sqlalchemy import Connection, Engine, NullPool, QueuePool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from catalog.errors import StoreError
 
 log = logging.getLogger(__name__)
 
-_BUSY_SECONDS = 2.0
-_READER_BUSY_SECONDS = 30.0
-_WAITS_BEFORE_A_NOTE = 5
+OLDEST_SQLITE = (3, 34)
+_WRITER_WAIT_SECONDS = 0.5
+_READER_WAIT_SECONDS = 30.0
+_WAITS_BEFORE_A_NOTE = 20
 _WRITER_SETTINGS = (
     "page_size=16384",  # Keeps the token indexes shallow.
     "cache_size=-49152",
@@ -37,7 +42,20 @@ _REMEDIES = {
     ),
     sqlite3.SQLITE_CANTOPEN: "the catalog cannot be opened; check its permissions and its folder's",
     sqlite3.SQLITE_BUSY: "another program keeps the catalog locked; close it and try again",
+    sqlite3.SQLITE_PROTOCOL: "the file's locks do not work, as on a network disk; keep the catalog on a local one",
 }
+
+
+class Mode(Enum):
+    READ = auto()
+    READ_UNLOCKED = auto()
+    """Makes no side files, and so cannot keep a writer from changing the file under it."""
+    WRITE = auto()
+    MIGRATE = auto()
+    """Creates the file. Foreign keys are off, since rebuilding a table would cascade into its children."""
+
+
+_URI_OPTIONS = {Mode.READ: "ro", Mode.READ_UNLOCKED: "ro&immutable=1", Mode.WRITE: "rw", Mode.MIGRATE: "rwc"}
 
 
 def error_code(error: BaseException) -> int:
@@ -54,14 +72,26 @@ def explained(path: Path | None) -> Iterator[None]:
         raise StoreError(f"{path or 'the temporary catalog'}: {cause}") from error
 
 
+def require_recent_sqlite() -> None:
+    oldest = ".".join(map(str, OLDEST_SQLITE))
+    remedy = f"use a Python with SQLite {oldest} or later and its JSON functions"
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise StoreError(f"this Python has SQLite {sqlite3.sqlite_version}, which is too old; {remedy}")
+    try:
+        with closing(sqlite3.connect(":memory:")) as driver:
+            driver.execute("SELECT json('[]')")
+    except sqlite3.OperationalError:
+        raise StoreError(f"this Python's SQLite was built without JSON; {remedy}") from None
+
+
 def driver_of(connection: Connection) -> sqlite3.Connection:
-    driver = connection.connection.driver_connection
+    driver = connection.connection.dbapi_connection
     if not isinstance(driver, sqlite3.Connection):
         raise StoreError("the catalog is closed; open it again")
     return driver
 
 
-def patiently(driver: sqlite3.Connection, statement: str) -> None:
+def execute_when_unlocked(driver: sqlite3.Connection, statement: str) -> None:
     """Wait for other writers as long as it takes, in short steps, so that Ctrl-C is heard."""
     waits = 0
     while True:
@@ -77,27 +107,41 @@ def patiently(driver: sqlite3.Connection, statement: str) -> None:
             return
 
 
-def connect(path: Path | None, mode: str, *, foreign_keys: bool = True) -> Connection:
-    """`mode` is `ro`, `rw`, `rwc` or `ro&immutable=1`. Without a path, the database is temporary."""
-    reads = mode.startswith("ro")
-    address = f"{path.absolute().as_uri()}?mode={mode}" if path else ""
+def sqlite_uri(path: PurePath, mode: Mode) -> str:
+    """For an absolute path. `as_uri` would make a Windows share's server the URI's host, which SQLite refuses."""
+    quoted = quote(os.fsencode(path.as_posix()), safe="/:")
+    return f"file:///{quoted.removeprefix('/')}?mode={_URI_OPTIONS[mode]}"
 
-    def open_driver() -> sqlite3.Connection:
-        timeout = _READER_BUSY_SECONDS if reads else _BUSY_SECONDS
-        # The driver's own transactions leave DDL out, so they are off and BEGIN is ours.
-        driver = sqlite3.connect(address, timeout, isolation_level=None, check_same_thread=False, uri=True)
-        try:
-            for setting in () if reads else (*_WRITER_SETTINGS, f"foreign_keys={int(foreign_keys)}"):
-                patiently(driver, f"PRAGMA {setting}")
-        except sqlite3.Error:
-            driver.close()
-            raise
-        return driver
 
-    engine = create_engine("sqlite://", creator=open_driver, poolclass=NullPool)
+def _open_driver(path: Path | None, mode: Mode) -> sqlite3.Connection:
+    writes = mode in (Mode.WRITE, Mode.MIGRATE)
+    driver = sqlite3.connect(
+        sqlite_uri(path, mode) if path else "",
+        _WRITER_WAIT_SECONDS if writes else _READER_WAIT_SECONDS,
+        isolation_level=None,  # The driver's own transactions leave DDL out, so BEGIN is ours to send.
+        check_same_thread=False,  # The pool lends a connection to one thread at a time.
+        uri=True,
+    )
+    settings = list(_WRITER_SETTINGS) if writes else []
+    if mode is Mode.WRITE:
+        # With a write-ahead log, readers go on reading while a writer works.
+        settings += ["foreign_keys=ON", "journal_mode=WAL"]
+    try:
+        for setting in settings:
+            execute_when_unlocked(driver, f"PRAGMA {setting}")
+    except BaseException:
+        driver.close()
+        raise
+    return driver
 
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        patiently(driver_of(connection), "BEGIN" if reads else "BEGIN IMMEDIATE")
 
-    return engine.connect()
+def new_engine(path: Path | None, mode: Mode) -> Engine:
+    """Without a path, each connection is a temporary database of its own."""
+    # An unlocked connection would keep stale pages after a write, so none is used twice.
+    pool: dict[str, Any] = {"poolclass": NullPool}
+    if mode in (Mode.READ, Mode.WRITE):
+        pool = {"poolclass": QueuePool, "pool_size": 8 if mode is Mode.READ else 1, "max_overflow": -1}
+    engine = create_engine("sqlite://", creator=lambda: _open_driver(path, mode), **pool)
+    begin = "BEGIN IMMEDIATE" if mode in (Mode.WRITE, Mode.MIGRATE) else "BEGIN"
+    event.listen(engine, "begin", lambda connection: execute_when_unlocked(driver_of(connection), begin))
+    return engine

@@ -1,169 +1,126 @@
-"""One catalog file: recognizing it, bringing it up to date, and lending transactions on it."""
+"""One catalog file: bringing it up to date, and lending transactions on it to any thread."""
 
 import os
-import sqlite3
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection
-from sqlalchemy.exc import DBAPIError
 
-from catalog.errors import StoreError
-from catalog.store.connection import connect, driver_of, error_code, explained, patiently
-from catalog.store.schema import APPLICATION_ID, HEAD, VERSION_TABLE
-
-
-def default_path() -> Path:
-    if configured := os.environ.get("CATALOG_DB"):
-        return Path(configured)
-    from platformdirs import user_data_path
-
-    return user_data_path("vocab-catalog", appauthor=False) / "catalog.db"
+from catalog.errors import StoreError, UsageError
+from catalog.store import side_files
+from catalog.store.connection import Mode, explained, new_engine, require_recent_sqlite
+from catalog.store.recognition import format_of, is_file, require_whole
+from catalog.store.schema import HEAD
+from catalog.store.upgrade import upgrade
 
 
-def revision_of(connection: Connection, path: Path | None) -> str | None:
-    """None for an empty database. Somebody else's is refused."""
-    ask = connection.exec_driver_sql
-    application = ask("PRAGMA application_id").scalar()
-    if application == APPLICATION_ID:
-        return str(ask(f"SELECT version_num FROM {VERSION_TABLE}").scalar())
-    if application or ask("SELECT count(*) FROM sqlite_master").scalar():
-        raise StoreError(
-            f"{path}: this is another program's database, and it was left untouched; choose another file with --db"
-        )
-    return None
+def catalog_path(given: str | os.PathLike[str] | None) -> Path:
+    """The one that was given, else `CATALOG_DB`, else one in the user's data folder."""
+    chosen = (os.environ.get("CATALOG_DB") or None) if given is None else given
+    if chosen is None:
+        from platformdirs import user_data_path
+
+        chosen = user_data_path("vocab-catalog", appauthor=False) / "catalog.db"
+    try:
+        return Path(chosen).expanduser().absolute()
+    except RuntimeError:
+        home = Path(chosen).parts[0]
+        raise UsageError(f"{chosen}: there is no user with the home folder {home}; write the path in full") from None
 
 
 class Database:
-    """Nothing is opened until it is needed, and only a write creates the file. Without a path it is temporary."""
+    """Nothing is opened until it is needed, and only a write creates the file."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
-        self._reader: Connection | None = None
-        self._writer: Connection | None = None
+        self._engines = {mode: new_engine(path, mode) for mode in Mode}
+        self._opening = threading.Lock()
+        self._is_open = False
 
     def exists(self) -> bool:
         """Whether there is a catalog to read. An older one is upgraded first."""
-        if self._reader or self.path is None:
-            return bool(self._reader or self._writer)
-        if not os.path.exists(self.path):  # noqa: PTH110 - Path.exists raises in a folder that cannot be read
-            return False
-        with explained(self.path):
-            reader, revision = self._identify(self.path)
-            if revision == HEAD:
-                self._reader = reader
-                return True
-            reader.close()
-            if revision is not None:
-                from catalog.store.upgrade import require_known
-
-                require_known(revision, self.path)
-                self._upgrade()
-        return revision is not None and self.exists()
-
-    def open_reader(self) -> Connection:
-        """A read-only connection of the caller's own."""
-        if self.path is None or not self.exists():
-            raise self._missing()
-        with explained(self.path):
-            return self._identify(self.path)[0]
+        return self._open(create=False)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """One consistent view of the catalog, whatever is written meanwhile."""
-        connection = (self._reader or self._writer) if self.exists() else None
-        if connection is None:
-            raise self._missing()
-        with explained(self.path):
-            if connection.in_transaction():
-                yield connection
-            else:
-                with connection.begin():
-                    yield connection
+        self._require(create=False)
+        with self._snapshot() as connection:
+            yield connection
 
     @contextmanager
     def writing(self, *, create: bool = False) -> Iterator[Connection]:
         """All or nothing."""
-        with explained(self.path):
-            writer = self.writer(create=create)
-            with writer.begin():
-                yield writer
+        with self.writer(create=create) as connection, connection.begin():
+            require_whole(connection, self.path)
+            yield connection
 
-    def writer(self, *, create: bool = False) -> Connection:
-        if self._writer is None and not self.exists():
-            if not create:
-                raise self._missing()
-            self._upgrade()
-        if self._writer is None:
-            self._writer = connect(self.path, "rw")
-            # Readers go on reading while a writer works.
-            patiently(driver_of(self._writer), "PRAGMA journal_mode=WAL")
-        return self._writer
+    @contextmanager
+    def writer(self, *, create: bool = False) -> Iterator[Connection]:
+        """A connection that may write, for the few statements that cannot run in a transaction."""
+        self._require(create=create)
+        with explained(self.path), self._engines[Mode.WRITE].connect() as connection:
+            yield connection
 
     def close(self) -> None:
-        ours = self._reader is not None
-        for connection in (self._reader, self._writer):
-            if connection is not None:
-                connection.close()
-        self._reader = self._writer = None
-        # A read-only connection cannot remove the -wal and -shm files that it made.
-        with suppress(sqlite3.Error, OSError):
-            if ours and self.path and Path(f"{self.path}-wal").stat().st_size == 0:
-                _touch(self.path)
+        with self._opening:
+            # The writer closes last, so that it can fold the log into the file and remove it.
+            self._engines[Mode.READ].dispose()
+            self._engines[Mode.WRITE].dispose()
+            if self._is_open:
+                side_files.remove_unused(self.path)
+            self._is_open = False
 
-    def _missing(self) -> StoreError:
-        return StoreError(f"{self.path}: there is no catalog here yet; start with `catalog ingest --samples`")
+    def _require(self, *, create: bool) -> None:
+        if not self._open(create=create):
+            raise StoreError(f"{self.path}: there is no catalog here yet; start with `catalog ingest --samples`")
+
+    def _open(self, *, create: bool) -> bool:
+        with self._opening:
+            if not self._is_open:
+                found = self._format()
+                if found is None and not create:
+                    return False
+                if found != HEAD:
+                    self._upgrade()
+                self._is_open = True
+            return True
+
+    def _format(self) -> str | None:
+        require_recent_sqlite()
+        if not is_file(self.path):
+            return None
+        side_files.make_writable(self.path)
+        side_files.roll_back_killed_writer(self.path)
+        with self._snapshot() as connection:
+            found = format_of(connection, self.path)
+            require_whole(connection, self.path)
+            return found
 
     def _upgrade(self) -> None:
-        from catalog.store.upgrade import upgrade
-
-        if self.path is None:
-            self._writer = connect(None, "rwc", foreign_keys=False)
-            upgrade(self._writer, None)
-            return
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise StoreError(
                 f"{self.path}: its folder cannot be made ({error.strerror}); choose another with --db"
             ) from None
-        # With foreign keys on, rebuilding a table would cascade into its children.
-        with connect(self.path, "rwc", foreign_keys=False) as connection:
+        with explained(self.path), self._engines[Mode.MIGRATE].connect() as connection:
             upgrade(connection, self.path)
 
-    def _identify(self, path: Path) -> tuple[Connection, str | None]:
-        if path.is_dir():
-            raise StoreError(f"{path}: this is a folder; give --db the path of a file")
+    @contextmanager
+    def _snapshot(self) -> Iterator[Connection]:
+        mode = side_files.reading_mode(self.path)
+        with self._watched(mode), explained(self.path), self._engines[mode].connect() as connection, connection.begin():
+            yield connection
+
+    @contextmanager
+    def _watched(self, mode: Mode) -> Iterator[None]:
+        """Without locks, a write by another user could give this read a mixture of old and new pages."""
+        before = self.path.stat().st_mtime_ns if mode is Mode.READ_UNLOCKED else None
         try:
-            return _opened(path, "ro")
-        except (DBAPIError, sqlite3.Error) as error:
-            if error_code(error) not in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
-                raise
-            if Path(f"{path}-journal").exists():
-                # A writer was killed, and only a writer may roll its work back.
-                _touch(path)
-                return _opened(path, "ro")
-            if Path(f"{path}-wal").exists() and Path(f"{path}-wal").stat().st_size:
-                raise
-            # A read-only folder has no room for the files that coordinate readers with writers.
-            return _opened(path, "ro&immutable=1")
-
-
-def _opened(path: Path, mode: str) -> tuple[Connection, str | None]:
-    connection = connect(path, mode)
-    try:
-        with connection.begin():
-            return connection, revision_of(connection, path)
-    except BaseException:
-        connection.close()
-        raise
-
-
-def _touch(path: Path) -> None:
-    """Open and close as a writer, which makes SQLite tidy its side files."""
-    driver = sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", 1, uri=True)
-    try:
-        driver.execute("PRAGMA application_id")
-    finally:
-        driver.close()
+            yield
+        finally:
+            if before is not None and self.path.stat().st_mtime_ns != before:
+                raise StoreError(f"{self.path}: another user changed the catalog while it was read; ask again")

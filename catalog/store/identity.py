@@ -1,3 +1,5 @@
+"""Which model an ingest is about, and how it was read."""
+
 from typing import NamedTuple
 
 
@@ -7,6 +9,11 @@ class Identity(NamedTuple):
     """The user chose the name."""
     origin: str
     part: str
-    revision: str | None
-    input_digest: bytes
-    """Of its files, the ingest options and the version of the rules."""
+    """`source`, `target` or a language, where one origin holds several models. Otherwise empty."""
+    commit: str | None
+    places: str
+    """A JSON array of what to give `ingest` to read the model again."""
+    options: str
+    """A JSON object of the options to give it."""
+    cached_at: float | None = None
+    """For a snapshot in the Hub's cache: when its branch was last seen at this commit, or 0 if never."""

@@ -4,46 +4,67 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, or_, select
+from sqlalchemy import Connection, Label, bindparam, func, or_, select
 
 from catalog.errors import UsageError
+from catalog.store import views
 from catalog.store.identity import Identity
-from catalog.store.schema import models, vocabularies
+from catalog.store.schema import current, findings, models, revisions, states, vocabularies
 
 
 class Entry(NamedTuple):
+    """A stored model, as it is now."""
+
     id: int
     name: str
     origin: str
     part: str
-    vocabulary_id: int
-    format: str
-    input_digest: bytes
+    head: int
+    places: str | None
+    options: str | None
+    read_at: float
     stamp: bytes | None
     stamp_count: int | None
+    commit_hash: str | None
+    revision_digest: bytes
+    state_digest: bytes
+    format: str
     token_count: int
+    errors: int
+    warnings: int
 
 
-_ENTRIES = select(*(models.c[name] for name in Entry._fields[:-1]), vocabularies.c.token_count).join_from(
-    models, vocabularies
-)
-_CONCERNED = _ENTRIES.where(or_(models.c.origin == bindparam("origin"), models.c.name == bindparam("name")))
+def _count_of(severity: str) -> Label[int]:
+    query = select(func.count()).where(findings.c.list_id == states.c.findings_id, findings.c.severity == severity)
+    return query.scalar_subquery().label(f"{severity}s")
 
 
-def entries_about(connection: Connection, identity: Identity) -> list[Entry]:
-    return [
-        Entry._make(row) for row in connection.execute(_CONCERNED, {"origin": identity.origin, "name": identity.name})
-    ]
+_ENTRIES = select(
+    *models.c["id", "name", "origin", "part", "head", "places", "options", "read_at", "stamp", "stamp_count"],
+    revisions.c.commit_hash,
+    revisions.c.digest.label("revision_digest"),
+    states.c.digest.label("state_digest"),
+    states.c.format,
+    vocabularies.c.token_count,
+    _count_of("error"),
+    _count_of("warning"),
+).select_from(current.join(vocabularies, vocabularies.c.id == models.c.vocabulary_id))
+_RELATED = _ENTRIES.where(or_(models.c.origin == bindparam("origin"), models.c.name == bindparam("name")))
 
 
 def _own_entry(entries: Iterable[Entry], identity: Identity) -> Entry | None:
     """The same origin keeps its model, even a renamed one, unless --name asks for another."""
-    own = sorted(entry for entry in entries if (entry.origin, entry.part) == (identity.origin, identity.part))
-    return next((entry for entry in own if entry.name == identity.name), None if identity.named or not own else own[0])
+    own = [entry for entry in entries if (entry.origin, entry.part) == (identity.origin, identity.part)]
+    namesake = next((entry for entry in own if entry.name == identity.name), None)
+    if namesake or identity.named:
+        return namesake
+    return min(own, key=lambda entry: entry.id, default=None)
 
 
-def entry_for(entries: Sequence[Entry], identity: Identity, replace: bool) -> Entry | None:
-    """The stored model that this one updates, if any."""
+def entry_to_update(connection: Connection, identity: Identity, *, replace: bool) -> Entry | None:
+    """The stored model that this one takes the place of, if any."""
+    related = connection.execute(_RELATED, {"origin": identity.origin, "name": identity.name})
+    entries = [Entry(**row) for row in related.mappings()]
     if own := _own_entry(entries, identity):
         return own
     namesake = next((entry for entry in entries if entry.name == identity.name), None)
@@ -55,30 +76,27 @@ def entry_for(entries: Sequence[Entry], identity: Identity, replace: bool) -> En
     return namesake
 
 
-class Register:
-    """The stored models as they were when an ingest began."""
+def stored_files(connection: Connection, entry: Entry) -> dict[str, str | None]:
+    """The SHA-256 of each of its files, by path."""
+    query = select(views.sources.c.path, views.sources.c.sha256).where(views.sources.c.model == entry.name)
+    return {row.path: row.sha256 for row in connection.execute(query)}
+
+
+class Stamps:
+    """The stored models by the stamps of their files, as they were when an ingest began."""
 
     def __init__(self, connection: Connection | None) -> None:
-        self.by_name = {row.name: Entry._make(row) for row in (connection.execute(_ENTRIES) if connection else ())}
-        self._by_origin: dict[str, list[Entry]] = defaultdict(list)
-        self._by_stamp: dict[bytes | None, list[Entry]] = defaultdict(list)
-        for entry in self.by_name.values():
-            self._by_origin[entry.origin].append(entry)
-            self._by_stamp[entry.stamp].append(entry)
+        self._entries: dict[bytes, list[Entry]] = defaultdict(list)
+        if connection:
+            for row in connection.execute(_ENTRIES.where(models.c.stamp_count.is_not(None))).mappings():
+                self._entries[row["stamp"]].append(Entry(**row))
 
-    def about(self, identity: Identity) -> list[Entry]:
-        return [*self._by_origin.get(identity.origin, ()), *filter(None, [self.by_name.get(identity.name)])]
-
-    def names_stamped(self, stamp: bytes, name: str | None) -> list[str]:
-        """The models of a unit whose files are untouched, if all of them are still here."""
-        entries = self._by_stamp.get(stamp, [])
-        as_asked = name is None or all(
-            entry.name == (f"{name}:{entry.part}" if entry.part else name) for entry in entries
-        )
-        return (
-            [entry.name for entry in entries] if entries and entries[0].stamp_count == len(entries) and as_asked else []
-        )
-
-    def is_current(self, identity: Identity) -> bool:
-        entry = _own_entry(self.about(identity), identity)
-        return entry is not None and entry.input_digest == identity.input_digest
+    def untouched(self, stamp: bytes | None, name: str | None) -> Sequence[Entry]:
+        """The models that were read from files with this stamp. Empty if one has since been removed or replaced."""
+        entries = self._entries.get(stamp or b"", [])
+        if not entries or entries[0].stamp_count != len(entries):
+            return []
+        # Under --name, a model that has been renamed since is to be stored under that name again.
+        if name and any(entry.name != (f"{name}:{entry.part}" if entry.part else name) for entry in entries):
+            return []
+        return entries

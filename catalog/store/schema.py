@@ -1,13 +1,15 @@
 """The internal tables. The public names are views over them, defined in the migrations.
 
-_models -> _vocabulary_layers -> _layer_blocks -> _block_tokens
+    _models -> _revisions -> _states -> _tokenizers -> _vocabularies -> _layers -> _blocks
+
+Only models and revisions ever change. All the rest is immutable, shared, and found by a digest of its content.
 """
 
 from typing import Any
 
-from sqlalchemy import Column, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import Column, Float, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
 
-HEAD = "0001"
+HEAD = "0002"
 """The newest migration. Knowing it here spares most runs the import of Alembic."""
 APPLICATION_ID = 0x564F4342  # "VOCB"
 VERSION_TABLE = "_alembic_version"
@@ -33,8 +35,8 @@ def _part_of(table: str, name: str, **options: Any) -> Column[int]:
     return Column(name, Integer, ForeignKey(f"{table}.id", ondelete="CASCADE"), nullable=False, **options)
 
 
-def _uses(table: str, name: str, **options: Any) -> Column[int]:
-    return Column(name, Integer, ForeignKey(f"{table}.id"), nullable=False, index=True, **options)
+def _uses(table: str, name: str, *, nullable: bool = False, **options: Any) -> Column[int]:
+    return Column(name, Integer, ForeignKey(f"{table}.id"), nullable=nullable, index=True, **options)
 
 
 blocks = Table("_blocks", metadata, _id(), _digest())
@@ -97,35 +99,33 @@ ranges = Table(
     sqlite_with_rowid=False,
 )
 
-models = Table(
-    "_models",
-    metadata,
-    _id(),
-    _required("name", Text, unique=True, index=True),
-    _uses("_vocabularies", "vocabulary_id"),
-    _required("origin", Text, index=True),
-    _required("part", Text),
-    Column("revision", Text),
-    _required("format", Text),
-    _required("partial", Integer),
-    _required("tokens_in_code", Integer),
-    Column("vocab_size", Integer),
-    Column("embedding_rows", Integer),
-    _required("ingested_at", Text),
-    _required("input_digest", LargeBinary),
-    _required("rows_digest", LargeBinary),
-    Column("stamp", LargeBinary),
-    Column("stamp_count", Integer),
+blobs = Table("_blobs", metadata, _id(), _digest(), _required("text", Text))
+
+lists = Table("_lists", metadata, _id(), _digest())
+"""A list is some rows of one of the tables below. An empty list is stored as NULL."""
+
+
+def _list_table(name: str, *columns: Column[Any]) -> Table:
+    key = _part_of("_lists", "list_id", primary_key=True), Column("position", Integer, primary_key=True)
+    return Table(name, metadata, *key, *columns, sqlite_with_rowid=False)
+
+
+properties = _list_table("_properties", _required("key", Text), _uses("_blobs", "value_id"))
+
+templates = _list_table("_templates", _required("name", Text), _required("source", Text), _uses("_blobs", "text_id"))
+
+added = _list_table(
+    "_added",
+    _required("first_id", Integer),
+    _required("last_id", Integer),
+    Column("piece", Text),
+    *(Column(flag, Integer) for flag in ("special", "lstrip", "rstrip", "normalized", "single_word")),
+    _required("in_base_file", Integer),
 )
 
+unassigned = _list_table("_unassigned", _required("first_id", Integer), _required("last_id", Integer))
 
-def _about_a_model(name: str, *columns: Column[Any]) -> Table:
-    return Table(name, metadata, _id(), _part_of("_models", "model_id", index=True), *columns)
-
-
-unassigned = _about_a_model("_unassigned", _required("first_id", Integer), _required("last_id", Integer))
-
-roles = _about_a_model(
+roles = _list_table(
     "_roles",
     _required("role", Text),
     Column("token_id", Integer),
@@ -134,13 +134,7 @@ roles = _about_a_model(
     _required("effective", Integer),
 )
 
-sources = _about_a_model(
-    "_sources", _required("path", Text), _required("format", Text), Column("size", Integer), Column("sha256", Text)
-)
-
-properties = _about_a_model("_properties", _required("key", Text), _required("value", Text))
-
-findings = _about_a_model(
+findings = _list_table(
     "_findings",
     _required("code", Text),
     _required("severity", Text),
@@ -148,6 +142,80 @@ findings = _about_a_model(
     Column("last_id", Integer),
     Column("source", Text),
     _required("message", Text),
+    Column("arguments", Text),
 )
 
-DETAILS = (unassigned, roles, sources, properties, findings)
+files = _list_table(
+    "_files",
+    # If `relative`, this is only what follows the revision's origin, so that copies of a model share the list.
+    _required("path", Text),
+    _required("relative", Integer),
+    _required("format", Text),
+    Column("size", Integer),
+    Column("sha256", LargeBinary),
+)
+
+LIST_TABLES = (properties, templates, added, unassigned, roles, findings, files)
+
+tokenizers = Table(
+    "_tokenizers",
+    metadata,
+    _id(),
+    _digest(),
+    _uses("_vocabularies", "vocabulary_id"),
+    *(_uses("_blobs", name, nullable=True) for name in ("rule_id", "merges_id", "scores_id")),
+    *(_uses("_lists", name, nullable=True) for name in ("properties_id", "added_id", "templates_id")),
+)
+
+states = Table(
+    "_states",
+    metadata,
+    _id(),
+    _digest(),
+    _uses("_tokenizers", "tokenizer_id"),
+    _required("format", Text),
+    _required("partial", Integer),
+    _required("tokens_in_code", Integer),
+    Column("vocab_size", Integer),
+    Column("embedding_rows", Integer),
+    *(_uses("_lists", name, nullable=True) for name in ("unassigned_id", "roles_id", "findings_id")),
+)
+"""All that a model says, wherever its files are and whatever it is called."""
+
+models = Table(
+    "_models",
+    metadata,
+    _id(),
+    _required("name", Text, unique=True, index=True),
+    _required("origin", Text, index=True),
+    _required("part", Text),
+    # The number of its newest revision.
+    _required("head", Integer),
+    # That revision's vocabulary, repeated here to spare each lookup of a token three joins.
+    _uses("_vocabularies", "vocabulary_id"),
+    # JSON: what to give `ingest` to read the model again. NULL for a model that release 0.1.0 stored.
+    Column("places", Text),
+    Column("options", Text),
+    # The rest holds only on this machine: when the files were last read, and how to tell that they are untouched.
+    _required("read_at", Float),
+    Column("stamp", LargeBinary, index=True),
+    Column("stamp_count", Integer),
+)
+
+revisions = Table(
+    "_revisions",
+    metadata,
+    _part_of("_models", "model_id", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("digest", LargeBinary),
+    _uses("_states", "state_id"),
+    _uses("_lists", "files_id", nullable=True),
+    _required("origin", Text),
+    Column("commit_hash", Text),
+    _required("ingested_at", Text),
+    sqlite_with_rowid=False,
+)
+
+is_head = (revisions.c.model_id == models.c.id) & (revisions.c.number == models.c.head)
+current = models.join(revisions, is_head).join(states).join(tokenizers)
+"""Each model with its newest revision, and that revision's state and tokenizer."""

@@ -1,52 +1,71 @@
-"""Creating and upgrading the schema with Alembic, all or nothing."""
+"""Creating and upgrading the schema with Alembic, all or nothing. Alembic is slow to import, and seldom needed."""
 
 import logging
+import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from alembic import command
-from alembic.config import Config
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 from catalog.errors import StoreError
 from catalog.resources import data_dir
 from catalog.store.backup import back_up, unused_path
-from catalog.store.connection import connect
-from catalog.store.database import revision_of
+from catalog.store.connection import Mode, new_engine
+from catalog.store.recognition import format_of
+from catalog.store.statistics import refresh_statistics
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 log = logging.getLogger(__name__)
 
+# Alembic keeps the running migration in module globals.
+_one_at_a_time = threading.Lock()
 
-def alembic_config() -> Config:
+
+def alembic_config() -> "Config":
+    from alembic.config import Config
+
     config = Config()
     config.set_main_option("script_location", str(data_dir("migrations")).replace("%", "%%"))
     return config
 
 
-def require_known(revision: str, path: Path | None) -> None:
-    if revision not in {script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()}:
+def _formats() -> list[str]:
+    """Those that this release knows, newest first."""
+    from alembic.script import ScriptDirectory
+
+    return [script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
+
+
+def _keep_old_copy(path: Path, old_format: str) -> None:
+    if old_format not in _formats():
         raise StoreError(
-            f"{path}: this catalog is from a newer release (format {revision}), and it was left untouched; "
+            f"{path}: this catalog is from a newer release (format {old_format}), and it was left untouched; "
             "upgrade vocab-catalog"
         )
+    with new_engine(path, Mode.READ).connect() as reader:
+        copy = back_up(reader, unused_path(path, f"format-{old_format}"))
+    log.info("%s: upgrading the catalog; the old one is kept as %s", path, copy)
 
 
 def upgrade(connection: Connection, path: Path | None) -> None:
-    config = alembic_config()
+    from alembic import command
+
     with connection.begin():
         # Asked again under the write lock: another process may have just done the work.
-        revision = revision_of(connection, path)
-        if revision == ScriptDirectory.from_config(config).get_current_head():
-            return
-        if revision is not None and path is not None:
-            require_known(revision, path)
-            with connect(path, "ro") as reader:
-                copy = back_up(reader, unused_path(path, f"format-{revision}"))
-            log.info("%s: upgrading the catalog; the old one is kept as %s", path, copy)
+        found = format_of(connection, path)
+        if found is not None and path is not None:
+            if found == _formats()[0]:
+                return
+            _keep_old_copy(path, found)
+        config = alembic_config()
         config.attributes["connection"] = connection
-        command.upgrade(config, "head")
+        with _one_at_a_time:
+            command.upgrade(config, "head")
         if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
             raise StoreError(
                 f"{path}: the upgrade was rolled back, since it left dangling references; "
                 "run `catalog db verify` with the older release"
             )
+        refresh_statistics(connection)

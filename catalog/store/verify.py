@@ -1,112 +1,80 @@
-"""Finding rows that have changed or gone since they were stored."""
+"""Finding rows that have changed or gone since they were stored, by working every digest out again."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Connection, LargeBinary, Table, cast, select
+from sqlalchemy import Connection, Row, Table, select
 
 from catalog.store import schema
-from catalog.store.writer import DIGESTED_COLUMNS, rows_digest
-from catalog.vocabulary.blocks import Block
-from catalog.vocabulary.digests import digest_of
-from catalog.vocabulary.ranges import Range, families, join_ranges
-from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS, text_of
+from catalog.store.connection import driver_of
+from catalog.store.digests import revision_digest, rows_digest
+from catalog.store.verify_tokens import intact_vocabularies
+from catalog.tokenizer.settings import Blob
+
+_NOT_HASHED = ("id", "digest", "list_id", "position")
 
 
-def _by_owner(connection: Connection, table: Table, owner: str, *order: str) -> dict[int, list[Any]]:
-    columns = [column for column in table.c if column.name not in ("id", owner)]
-    found: dict[int, list[Any]] = defaultdict(list)
-    for owner_id, *values in connection.execute(select(table.c[owner], *columns).order_by(*order)):
-        found[owner_id].append(values)
-    return found
+class _IntactParts:
+    """The digest of each shared row, by table and id, if it and all that it refers to are as they were stored."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.digests = {schema.vocabularies: dict(intact_vocabularies(connection))}
+        self.digests[schema.blobs] = dict(self._blobs())
+        self.digests[schema.lists] = dict(self._lists())
+        for table in (schema.tokenizers, schema.states):
+            rows = connection.execute(select(table))
+            self.digests[table] = {row.id: row.digest for row in rows if self._digest(table, [row]) == row.digest}
+
+    def _blobs(self) -> Iterator[tuple[int, bytes]]:
+        for row in self._connection.execute(select(schema.blobs)):
+            if isinstance(row.text, str) and Blob.of(row.text).digest == row.digest:
+                yield row.id, row.digest
+
+    def _lists(self) -> Iterator[tuple[int, bytes]]:
+        stored = {row.id: row.digest for row in self._connection.execute(select(schema.lists))}
+        for table in schema.LIST_TABLES:
+            rows = self._connection.execute(select(table).order_by(table.c.list_id, table.c.position))
+            for list_id, members in groupby(rows, lambda row: row.list_id):
+                if self._digest(table, list(members)) == stored.get(list_id):
+                    yield list_id, stored[list_id]
+
+    def _digest(self, table: Table, rows: list[Row[Any]]) -> bytes:
+        hashed = [{name: value for name, value in row._mapping.items() if name not in _NOT_HASHED} for row in rows]
+        for key in table.foreign_keys:
+            for row in hashed:
+                if row.get(key.parent.name) is not None:
+                    # A damaged part has no digest here, so whatever refers to it comes out as damaged too.
+                    row[key.parent.name] = self.digests[key.column.table].get(row[key.parent.name], b"")
+        return rows_digest(table.name, hashed)
 
 
-def _intact_blocks(connection: Connection) -> Iterator[tuple[int, Block]]:
-    tokens = schema.block_tokens.c
-    digests = {row.id: row.digest for row in connection.execute(select(schema.blocks))}
-    # As bytes, since damaged text may not decode.
-    piece, text = cast(tokens.piece, LargeBinary), cast(tokens.text, LargeBinary)
-    query = select(tokens.block_id, tokens.token_id, piece, text, tokens.bytes, tokens.kind, tokens.special)
-    for block_id, rows in groupby(connection.execute(query.order_by(tokens.block_id, tokens.slot)), lambda row: row[0]):
-        _, ids, pieces, texts, data, kinds, specials = zip(*rows, strict=True)
-        if (
-            set(map(type, data)) != {bytes}
-            or not set(kinds) <= set(range(len(KINDS)))
-            or not set(specials) <= {None, 0, 1}
-        ):
-            continue
-        flags = [None if special is None else bool(special) for special in specials]
-        block = Block(ids, [p.decode(errors="replace") for p in pieces], data, [KINDS[kind] for kind in kinds], flags)
-        texts_agree = all(t == (None if text_of(d) is None else d) for t, d in zip(texts, data, strict=True))
-        if texts_agree and block.digest == digests.get(block_id):
-            yield block_id, block
+def _damaged_models(connection: Connection) -> Iterator[str]:
+    intact = _IntactParts(connection).digests
+    models, revisions = schema.models, schema.revisions
+    query = select(
+        *models.c["name", "head"],
+        models.c.origin.label("model_origin"),
+        models.c.vocabulary_id.label("model_vocabulary_id"),
+        *revisions.c["number", "digest", "state_id", "files_id", "origin"],
+        schema.tokenizers.c.vocabulary_id,
+    ).select_from(models.outerjoin(revisions).outerjoin(schema.states).outerjoin(schema.tokenizers))
 
+    def is_intact(row: Any) -> bool:
+        state, files = intact[schema.states].get(row.state_id, b""), intact[schema.lists].get(row.files_id)
+        return bool(row.digest == revision_digest(state, files, row.origin))
 
-class _Layer:
-    """What a vocabulary needs to know of a layer, without its ordinary tokens."""
-
-    def __init__(self) -> None:
-        self.digests: list[bytes] = []
-        self.count = 0
-        self.runs: list[Range] = []
-        self.reserved: list[tuple[int | None, str, str]] = []
-
-    def add(self, other: "_Layer") -> None:
-        self.digests += other.digests
-        self.count += other.count
-        self.runs += other.runs
-        self.reserved += other.reserved
-
-    @classmethod
-    def of(cls, block: Block) -> "_Layer":
-        layer = cls()
-        layer.digests, layer.count = [block.digest], len(block.ids)
-        if block.kinds[0] in RESERVED_KINDS:
-            layer.reserved = list(zip(block.ids, block.pieces, block.kinds, strict=True))
-        else:
-            layer.runs = block.runs
-        return layer
-
-
-def _intact_layers(connection: Connection) -> Iterator[tuple[int, _Layer]]:
-    blocks = {block_id: _Layer.of(block) for block_id, block in _intact_blocks(connection)}
-    members = _by_owner(connection, schema.layer_blocks, "layer_id", "position")
-    for layer_id, digest in connection.execute(select(schema.layers)):
-        layer = _Layer()
-        for block_id, _ in members[layer_id]:
-            layer.add(blocks.get(block_id, _Layer()))
-        if digest_of(layer.digests) == digest:
-            layer.digests = [digest]
-            yield layer_id, layer
-
-
-def _place(layer: _Layer) -> tuple[bool, int]:
-    """Ordinary tokens come first, then reserved ones by id, then names."""
-    first = layer.reserved[0][0] if layer.reserved else -1
-    return first is None, first or 0
-
-
-def _intact_vocabularies(connection: Connection) -> Iterator[tuple[int, bytes]]:
-    layers = dict(_intact_layers(connection))
-    members = _by_owner(connection, schema.vocabulary_layers, "vocabulary_id")
-    ranges = _by_owner(connection, schema.ranges, "vocabulary_id", "first_id")
-    for vocabulary_id, *stored in connection.execute(select(schema.vocabularies)):
-        whole = _Layer()
-        found = [
-            layers[i] for i, reserved in members[vocabulary_id] if i in layers and reserved == bool(layers[i].reserved)
-        ]
-        for layer in sorted(found, key=_place):
-            whole.add(layer)
-        runs = join_ranges([*whole.runs, *families([(i, p, k) for i, p, k in whole.reserved if i is not None])])
-        expected = [digest_of(whole.digests), whole.count, len(whole.reserved), runs[-1].last_id if runs else None]
-        if (
-            stored == expected
-            and len(found) == len(members[vocabulary_id])
-            and ranges[vocabulary_id] == list(map(list, runs))
-        ):
-            yield vocabulary_id, stored[0]
+    for name, group in groupby(connection.execute(query.order_by("name", "number")), lambda row: row.name):
+        *older, head = rows = list(group)
+        if [row.number for row in rows] != list(range(1, head.head + 1)):
+            yield f"{name}: some of its revisions are missing"
+        elif head.vocabulary_id not in intact[schema.vocabularies] or head.vocabulary_id != head.model_vocabulary_id:
+            yield f"{name}: its tokens or ranges have changed or are missing"
+        elif not is_intact(head) or head.origin != head.model_origin:
+            yield f"{name}: its settings, sizes, roles, sources or findings have changed or are missing"
+        elif damaged := [str(row.number) for row in older if not is_intact(row)]:
+            yield f"{name}: rows of its earlier revisions ({', '.join(damaged)}) have changed or are missing"
 
 
 def problems(connection: Connection) -> Iterator[str]:
@@ -116,11 +84,10 @@ def problems(connection: Connection) -> Iterator[str]:
         return
     dangling = {(row[0], row[2]) for row in connection.exec_driver_sql("PRAGMA foreign_key_check")}
     yield from (f"{table} refers to rows that are missing from {parent}" for table, parent in sorted(dangling))
-    vocabularies = dict(_intact_vocabularies(connection))
-    details = [_by_owner(connection, table, "model_id", "id") for table in schema.DETAILS]
-    for model in connection.execute(select(schema.models).order_by("name")).mappings():
-        digest, columns = vocabularies.get(model["vocabulary_id"]), [model[name] for name in DIGESTED_COLUMNS]
-        if digest is None:
-            yield f"{model['name']}: its tokens or ranges have changed or are missing"
-        elif rows_digest(digest, columns, [rows[model["id"]] for rows in details]) != model["rows_digest"]:
-            yield f"{model['name']}: its sizes, roles, sources, properties or findings have changed or are missing"
+    driver = driver_of(connection)
+    # Damaged text may not be UTF-8. It must come out as a wrong digest, not as a failure to read.
+    driver.text_factory = lambda data: data.decode(errors="replace")
+    try:
+        yield from _damaged_models(connection)
+    finally:
+        driver.text_factory = str

@@ -1,71 +1,82 @@
 """The one writer of models. The caller's transaction makes each of them whole or absent."""
 
-import hashlib
-from collections.abc import Sequence
+import time
 from datetime import UTC, datetime
-from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from catalog.assemble.model import Model
 from catalog.errors import UsageError
+from catalog.store.digests import revision_digest
 from catalog.store.identity import Identity
-from catalog.store.register import Entry
-from catalog.store.schema import DETAILS, models
-from catalog.store.vocabularies import insert_rows, release_vocabulary, store_vocabulary
+from catalog.store.packing import PackedModel
+from catalog.store.register import Entry, stored_files
+from catalog.store.schema import models, revisions
+from catalog.store.shared import SharedParts
 
-DIGESTED_COLUMNS = ("origin", "part", "format", "partial", "tokens_in_code", "vocab_size", "embedding_rows")
-_UPDATE = update(models).where(models.c.id == bindparam("model_id"))
-
-
-def rows_digest(vocabulary_digest: bytes, columns: Sequence[Any], details: Sequence[Sequence[Sequence[Any]]]) -> bytes:
-    """Of all that is stored about a model beside its tokens, for `db verify`."""
-
-    def stored(row: Sequence[Any]) -> list[Any]:
-        return [int(value) if isinstance(value, bool) else value for value in row]
-
-    content = (vocabulary_digest, stored(columns), [list(map(stored, rows)) for rows in details])
-    return hashlib.sha256(ascii(content).encode()).digest()[:16]
+_ADD_MODEL, _ADD_REVISION = insert(models), insert(revisions)
+_UPDATE_MODEL = update(models).where(models.c.id == bindparam("model"))
+_UPDATE_REVISION = update(revisions).where(
+    revisions.c.model_id == bindparam("model"), revisions.c.number == bindparam("head")
+)
+_CONFIRM_STAMP = update(models).where(models.c.stamp == bindparam("unit_stamp"))
 
 
-def store_model(connection: Connection, identity: Identity, model: Model, replacing: Entry | None) -> int:
-    details = (
-        model.unassigned,
-        model.roles,
-        model.sources,
-        list(model.tokenizer.properties.items()),
-        [f[:6] for f in model.findings],
-    )
-    columns = {name: getattr(identity if name in Identity._fields else model, name) for name in DIGESTED_COLUMNS}
-    row = columns | {
-        "name": replacing.name if replacing else identity.name,
-        "vocabulary_id": store_vocabulary(connection, model.tokenizer.vocabulary),
-        "revision": identity.revision,
-        "ingested_at": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-        "input_digest": identity.input_digest,
-        "rows_digest": rows_digest(model.tokenizer.vocabulary.digest, list(columns.values()), details),
-    }
-    if replacing:
-        connection.execute(delete(models).where(models.c.id == replacing.id))
-        row["id"] = replacing.id
-    model_id: int = connection.execute(insert(models), row).lastrowid
-    for table, rows in zip(DETAILS, details, strict=True):
-        insert_rows(connection, table, [(model_id, *values) for values in rows])
-    if replacing:
-        release_vocabulary(connection, replacing.vocabulary_id)
-    return model_id
+def digest_as_revision(identity: Identity, model: PackedModel) -> bytes:
+    """Equal to a stored revision's if the same files, in the same place, gave the same result."""
+    files = model.files.digest if model.files else None
+    return revision_digest(model.state.digest, files, identity.origin)
 
 
-def confirm_model(connection: Connection, model_id: int, identity: Identity) -> None:
-    """Its files are the same at a later commit."""
-    connection.execute(_UPDATE, {"model_id": model_id, "revision": identity.revision})
+class Writer:
+    """For one transaction."""
 
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._parts = SharedParts(connection)
 
-def stamp_models(connection: Connection, stored: Sequence[tuple[int, bytes]], stamp: bytes) -> None:
-    """`stored` is each model's id and input digest. One that another ingest has changed since gets no stamp."""
-    statement = _UPDATE.where(models.c.input_digest == bindparam("digest"))
-    rows = [{"model_id": i, "digest": digest, "stamp": stamp, "stamp_count": len(stored)} for i, digest in stored]
-    connection.execute(statement, rows)
+    def store(self, identity: Identity, model: PackedModel, entry: Entry | None, stamp: bytes | None = None) -> None:
+        """Add a model, or bring the stored `entry` up to date. The stamp counts once it is confirmed."""
+        revision = {
+            "digest": digest_as_revision(identity, model),
+            "state_id": self._parts.store(model.state),
+            "files_id": self._parts.store(model.files) if model.files else None,
+            "origin": identity.origin,
+            "commit_hash": identity.commit,
+        }
+        row = {
+            "origin": identity.origin,
+            "part": identity.part,
+            "vocabulary_id": self._parts.store(model.vocabulary),
+            "places": identity.places,
+            "options": identity.options,
+            "read_at": time.time(),
+            "stamp": stamp,
+            "stamp_count": None,
+        }
+        if entry is None:
+            model_id = self.connection.execute(_ADD_MODEL, {**row, "name": identity.name, "head": 1}).lastrowid
+            self._add_revision(model_id, 1, revision)
+        elif self._has_changed(entry, identity, model):
+            self._add_revision(entry.id, entry.head + 1, revision)
+            self.connection.execute(_UPDATE_MODEL, {**row, "model": entry.id, "head": entry.head + 1})
+        else:
+            self.connection.execute(_UPDATE_REVISION, {**revision, "model": entry.id, "head": entry.head})
+            self.connection.execute(_UPDATE_MODEL, {**row, "model": entry.id})
+
+    def _add_revision(self, model_id: int, number: int, revision: dict[str, object]) -> None:
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        self.connection.execute(_ADD_REVISION, {**revision, "model_id": model_id, "number": number, "ingested_at": now})
+
+    def _has_changed(self, entry: Entry, identity: Identity, model: PackedModel) -> bool:
+        """False for files that were only rewritten, and for the same files in which a newer reader sees more."""
+        if entry.state_digest == model.state.digest:
+            return False
+        same_files = stored_files(self.connection, entry) == {source.path: source.sha256 for source in model.sources}
+        return not (same_files and (entry.options or "{}") == identity.options)
+
+    def confirm_stamp(self, stamp: bytes, model_count: int) -> None:
+        """Once every model of a unit is stored, a later ingest may skip the unit while it has this stamp."""
+        self.connection.execute(_CONFIRM_STAMP, {"unit_stamp": stamp, "stamp_count": model_count})
 
 
 def rename_model(connection: Connection, old: str, new: str) -> None:
@@ -75,6 +86,5 @@ def rename_model(connection: Connection, old: str, new: str) -> None:
 
 
 def remove_model(connection: Connection, name: str) -> None:
-    vocabulary_id = connection.execute(select(models.c.vocabulary_id).where(models.c.name == name)).scalar_one()
+    """With its revisions. The shared parts that only they used stay until `db compact`."""
     connection.execute(delete(models).where(models.c.name == name))
-    release_vocabulary(connection, vocabulary_id)

@@ -1,13 +1,12 @@
-"""Reading units of work into models, skipping those that are stored as they stand."""
+"""Reading the files of one unit into models. It touches no database, so it can run in any worker."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from dataclasses import dataclass
-from typing import Protocol
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from catalog.assemble.assemble import assemble
 from catalog.assemble.grouping import groups_in
-from catalog.assemble.members import Failure, MemberReader
+from catalog.assemble.members import Failure, Group, MemberReader
 from catalog.assemble.model import Model
 from catalog.assemble.options import Options
 from catalog.checks.rendering import Renderer
@@ -15,88 +14,63 @@ from catalog.errors import CatalogError, FormatError
 from catalog.formats.presets import preset_named
 from catalog.sources.files import Folder
 from catalog.store.identity import Identity
-from catalog.sync.plan import stamp_of
+from catalog.store.packing import PackedModel, Packer
 
 
-@dataclass(frozen=True)
-class Read:
+class Read(NamedTuple):
     identity: Identity
-    model: Model | None
-    """None if its files, options and rules are all as stored."""
+    model: Model
 
 
-@dataclass(frozen=True)
-class Untouched:
-    """A stored model whose files were not even opened."""
-
-    name: str
+class Packed(NamedTuple):
+    identity: Identity
+    model: PackedModel
 
 
-@dataclass(frozen=True)
-class UnitDone:
-    stamp: bytes | None
-    """To be kept with the unit's models, if they were read and all were stored."""
+class UnitReader:
+    """Remembers the bases and templates that it has met, for the fine-tunes that follow."""
 
-
-Event = Failure | Read | Untouched | UnitDone
-
-
-class Stored(Protocol):
-    def names_stamped(self, stamp: bytes, name: str | None) -> list[str]: ...
-    def is_current(self, identity: Identity) -> bool: ...
-
-
-class _Reading:
-    def __init__(self, options: Options, stored: Stored | None) -> None:
-        self.options, self.stored = options, stored
-        self.reader, self.renderer = MemberReader(options), Renderer()
+    def __init__(self, options: Options) -> None:
         if options.preset:
             preset_named(options.preset)
+        self._options = options
+        self._members, self._renderer = MemberReader(options), Renderer()
 
     def close(self) -> None:
-        self.renderer.close()
+        self._renderer.close()
 
-    def unit(self, unit: Folder) -> Iterator[Event]:
-        stamp = stamp_of(unit, self.options)
-        if stamp and self.stored and (names := self.stored.names_stamped(stamp, self.options.name)):
-            yield from map(Untouched, names)
-            stamp = None
-        else:
-            yield from self._models(unit)
-        yield UnitDone(stamp)
-
-    def _models(self, unit: Folder) -> Iterator[Event]:
-        for group in groups_in(unit, self.options, self.reader):
+    def read(self, folder: Folder) -> Iterator[Read | Failure]:
+        for group in groups_in(folder, self._options, self._members):
             if isinstance(group, Failure):
                 yield group
                 continue
-            files = sorted((m.name, m.source.path, m.source.sha256, m.source.size) for m in group.members)
-            digest = self.options.digest((files, [file.origin for file in group.pointers]))
             identity = Identity(
-                group.full_name, bool(self.options.name), group.origin, group.part, group.revision, digest
+                name=group.full_name,
+                named=bool(self._options.name),
+                origin=group.origin,
+                part=group.part,
+                commit=group.revision,
+                places=json.dumps(_places(folder, group)),
+                options=self._options.as_json(),
+                cached_at=folder.cached_at,
             )
             try:
-                current = self.stored and self.stored.is_current(identity)
-                yield Read(identity, None if current else assemble(group, self.options, self.renderer))
+                yield Read(identity, assemble(group, self._options, self._renderer))
             except FormatError as error:
                 yield Failure(identity.name, f"{group.origin}: {error}")
             except CatalogError as error:
                 yield Failure(identity.name, str(error))
 
+    def read_packed(self, folder: Folder, packer: Packer) -> Iterator[Packed | Failure]:
+        for found in self.read(folder):
+            if isinstance(found, Failure):
+                yield found
+            else:
+                yield Packed(found.identity, packer.pack(found.model, found.identity.origin))
 
-def read_units(
-    sources: Sequence[list[Folder]], options: Options, stored: Stored | None = None
-) -> Generator[Event, None, None]:
-    with closing(_Reading(options, stored)) as reading:
-        for units in sources:
-            found = False
-            for unit in units:
-                for event in reading.unit(unit):
-                    found |= not isinstance(event, UnitDone)
-                    yield event
-            if not found:
-                top = next((unit for unit in units if unit.top), units[0])
-                yield Failure(
-                    top.name, f"{top.origin}: no vocabulary was found here; name a file to hear why it is not one"
-                )
-                yield UnitDone(None)
+
+def _places(folder: Folder, group: Group) -> list[str]:
+    """Of many loose files that were given together, each model keeps only its own."""
+    own = {member.source.path for member in group.members} | {file.origin for file in group.pointers}
+    others = {file.origin for file in folder.files if file.given} - own
+    return [place for place in folder.places if place not in others]

@@ -1,11 +1,16 @@
 import csv
+import errno
 import io
 import json
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from catalog import Catalog
+from catalog.cli.printer import is_closed_pipe
 from tests.models import base_model, chat_model
 from tests.writers import write
 
@@ -19,6 +24,7 @@ HOSTILE = [
     "'; --",
     "a\0b",
     "\u202eb",
+    "\x9b2J\x7f\U000e0041",
     "a|b",
     "`",
     "\r",
@@ -43,6 +49,8 @@ def hostile(catalog):
         "remap odd odd",
         "compat odd other",
         "id 900-999 --format markdown",
+        "id 900-999 --json",
+        "show odd --json",
     ],
 )
 def test_no_control_character_reaches_the_screen(command, hostile, cli):
@@ -156,6 +164,28 @@ def test_head_ends_quietly(samples):
     command = "set -o pipefail; catalog sql 'SELECT * FROM tokens a, tokens b' --format csv | head -1"
     done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
     assert (done.returncode, done.stderr, done.stdout[:6]) == (0, "", "model,")
+
+
+def test_a_query_on_stdin_in_any_unicode_encoding(samples, cli):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        assert cli("sql", "-", "--format", "csv", stdin="SELECT 'Ġ' AS a".encode(encoding)).stdout == "a\nĠ\n"
+
+
+def test_a_closed_pipe_on_windows(monkeypatch):
+    assert not is_closed_pipe(OSError(errno.EINVAL, ""))
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert is_closed_pipe(OSError(errno.EINVAL, ""))
+
+
+def test_out_of_memory_is_named(cli, monkeypatch):
+    monkeypatch.setattr(Catalog, "models", lambda *_: bytes(2**60))
+    assert "out of memory" in cli("models", exits=2).stderr
+
+
+def test_help_groups_every_command_by_its_job(cli):
+    text = cli("--help").stdout
+    assert re.search(r"Compare models:\n  diff ", text)
+    assert "Commands:" not in text
 
 
 def test_version_and_completion(samples, process, monkeypatch):

@@ -78,6 +78,22 @@ def test_only_tokenizer_files_and_headers_are_fetched(hub, process, catalog, mon
     assert catalog.ingest(hf_cache=True)[0].model == "org/m"
 
 
+def test_the_cache_never_takes_away_or_rolls_back(hub, process, catalog):
+    def stored():
+        return catalog.models("org/m"), catalog.check("org/m")
+
+    chat_model("repo", model_safetensors=safetensors(wte__weight=400))
+    older = chat_model(f"hub/models--org--m/snapshots/{'a' * 40}", model_safetensors=safetensors(wte__weight=416))
+    ref = write("hub/models--org--m/refs/main", older.name)
+    process("ingest", "hf://org/m")
+    before = stored()
+    assert (before[0][0].embedding_rows, before[1][0].code) == (400, "id-beyond-embedding")
+    assert "not known to be newer" in process("ingest", "--hf-cache").stderr
+    ref.write_text(COMMIT)
+    assert "lacks model.safetensors" in process("ingest", "--hf-cache").stderr
+    assert stored() == before
+
+
 def test_each_failure_has_its_own_message(hub, process, monkeypatch):
     chat_gguf("repo/q4.gguf")
     hub.honours_ranges = False

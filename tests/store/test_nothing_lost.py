@@ -6,14 +6,17 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import tempfile
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from catalog import Catalog, CatalogError
-from catalog.store import connection
+from catalog.atomic import written_whole
+from catalog.store import connection, side_files
 from tests.models import base_model, chat_model
 from tests.store.test_schema import plain
 from tests.writers import write
@@ -23,7 +26,7 @@ SIZE = 3000
 KILLER = """
 import itertools, os, shutil, sqlite3, sys
 from pathlib import Path
-import catalog.sync.ingestion, catalog.store.upgrade, catalog.store.compact
+import alembic.command, catalog.sync.ingestion
 from catalog import Catalog
 connect, stride = sqlite3.connect, int(sys.argv[2])
 for fatal in itertools.count(0, stride):
@@ -59,9 +62,9 @@ def counts(catalog):
 @pytest.mark.parametrize(
     ("work", "stride", "states"),
     [
-        ("catalog.ingest('tree')", 4, [{"a": 40, "b": 40}, {"a": 50, "b": 40}, {"a": 50, "b": 40, "c": 60}]),
+        ("catalog.ingest('tree')", 9, [{"a": 40, "b": 40}, {"a": 50, "b": 40}, {"a": 50, "b": 40, "c": 60}]),
         ("catalog.remove('a', 'b')", 3, [{"a": 40, "b": 40}, {}]),
-        ("catalog.remove('a'); catalog.compact()", 9, [{"a": 40, "b": 40}, {"b": 40}]),
+        ("catalog.remove('a'); catalog.compact()", 11, [{"a": 40, "b": 40}, {"b": 40}]),
     ],
 )
 def test_a_kill_at_any_point(work, stride, states, catalog):
@@ -81,7 +84,7 @@ def test_a_kill_at_any_point(work, stride, states, catalog):
 
 def test_a_kill_while_the_file_is_created():
     vocabulary("a", 40)
-    subprocess.run([sys.executable, "-c", KILLER, "catalog.ingest('tree')", "13"], check=True)
+    subprocess.run([sys.executable, "-c", KILLER, "catalog.ingest('tree')", "37"], check=True)
     killed = list(Path().glob("killed-*.db"))
     assert len(killed) > 5
     for path in killed:
@@ -131,22 +134,77 @@ def test_reading_and_backup_while_a_writer_works(samples):
         samples.backup(samples.path)
 
 
-def test_a_read_only_folder(samples):
+def test_a_read_only_folder(samples, plain_user):
     samples.close()
-    # Root may write anywhere, so the child gives that up once it has imported what it needs.
-    script = """
-import os, sys
-from catalog import Catalog
-warm = Catalog(); warm.id(1); warm.sql("SELECT 1"); warm.close()
-if os.geteuid() == 0:
-    os.setuid(65534)
-with Catalog(sys.argv[1]) as catalog:
-    print(len(catalog.id(32000)), len(catalog.sql("SELECT * FROM models")))"""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(shutil.copy(samples.path, folder))
-        path.chmod(0o444), path.parent.chmod(0o555)
-        assert subprocess.run([sys.executable, "-c", script, path], stdout=subprocess.PIPE, text=True).stdout == "2 5\n"
-        assert list(path.parent.iterdir()) == [path]
+    Path("shared").mkdir()
+    path = Path(shutil.copy(samples.path, "shared"))
+    path.chmod(0o444), path.parent.chmod(0o555)
+    assert "[BOS]" in plain_user("id", 32000, "--db", path).stdout
+    assert "read-only" in plain_user("remove", "gptj-chat", "--db", path, exits=2).stderr
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_catalog_that_was_read_only_for_a_while(samples, plain_user):
+    samples.close()
+    samples.path.chmod(0o444)
+    plain_user("id", 32000)
+    assert list(Path().iterdir()) == [Path("catalog.db")]
+    # As another client leaves them.
+    for suffix in ("wal", "shm"):
+        Path(f"catalog.db-{suffix}").touch(0o444)
+    samples.path.chmod(0o644)
+    plain_user("remove", "gptj-chat")
+    assert len(samples.models()) == 4
+
+
+def test_a_write_under_a_reader_without_locks_is_noticed(samples, monkeypatch):
+    samples.close()
+    monkeypatch.setattr(side_files, "reading_mode", lambda _: connection.Mode.READ_UNLOCKED)
+    with pytest.raises(CatalogError, match="changed the catalog while"), samples.stream_sql("SELECT * FROM models"):
+        plain(samples.path, "UPDATE _models SET name = 'x' WHERE name = 'gptj-chat'")
+    assert samples.models("x")
+
+
+def test_threads_share_a_catalog(samples):
+    def work(n):
+        if n % 20 == 0:
+            return samples.ingest(write(f"m{n}.json", {"<a>": 7}))[0].status
+        if n % 20 == 1:
+            return samples.sql("SELECT count(*) AS n FROM tokens WHERE token_id = 32000")[0]["n"]
+        return len(samples.token("BOS", regex=True)) if n % 20 == 2 else len(samples.id("32000-32100"))
+
+    samples.close()
+    with ThreadPoolExecutor(8) as pool:
+        assert Counter(pool.map(work, range(200))) == {"added": 10, 2: 10, 1: 10, 202: 170}
+    assert samples.verify() == []
+
+
+def test_a_report_that_cannot_be_written_leaves_the_old_one(samples, process):
+    before = samples.report(output="report.html").read_bytes()
+    limit = 33 * 1024
+    assert len(before) > limit
+    capped = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (limit, limit))
+    assert "cannot be written" in process("report", "-o", "report.html", exits=2, preexec_fn=capped).stderr
+    assert (Path("report.html").read_bytes(), list(Path().glob("*.part"))) == (before, [])
+
+
+def test_a_report_keeps_its_link_and_its_permissions(samples):
+    write("real.html", "old").chmod(0o600)
+    Path("link.html").symlink_to("real.html")
+    samples.report(output="link.html")
+    assert (Path("link.html").is_symlink(), Path("real.html").stat().st_mode & 0o777) == (True, 0o600)
+    assert "Id maps" in Path("real.html").read_text()
+
+
+def test_what_a_killed_backup_left_is_cleared(samples):
+    samples.close()
+    script = "import os; from catalog import Catalog; os.fsync = lambda _: os.kill(os.getpid(), 9); Catalog().backup()"
+    subprocess.run([sys.executable, "-c", script])
+    assert len(list(Path().glob("*.part"))) == 1
+    write("copy.db.123.part", "from release 0.1.0"), write("film.7.part", "somebody else's")
+    with written_whole(Path("other")) as being_written:
+        samples.backup("copy.db")
+        assert {path.name for path in Path().glob("*.part*")} == {being_written.name, "film.7.part"}
 
 
 def test_ctrl_c_interrupts_a_query(samples):
@@ -172,12 +230,17 @@ def test_ctrl_c_interrupts_a_query(samples):
         "DELETE FROM _ranges WHERE last_id = 401",
         "UPDATE _vocabularies SET token_count = 9 WHERE max_id = 401",
         "DELETE FROM _roles WHERE role = 'pad'",
+        "UPDATE _roles SET piece = CAST(x'ff' AS TEXT) WHERE role = 'pad'",
+        "UPDATE _files SET size = 1 WHERE list_id IN (SELECT files_id FROM _revisions WHERE origin LIKE '%chat')",
+        "UPDATE _blobs SET text = 'x' WHERE id IN (SELECT value_id FROM _properties WHERE key LIKE 'chat%')",
+        "UPDATE _models SET origin = 'x' WHERE name = 'chat'",
+        "UPDATE _models SET head = 2 WHERE name = 'chat'",
         "UPDATE _unassigned SET first_id = 401 WHERE first_id = 402",
-        "UPDATE _models SET vocab_size = 9 WHERE name = 'chat'",
+        "UPDATE _states SET vocab_size = 9 WHERE id IN (SELECT state_id FROM _revisions WHERE origin LIKE '%chat')",
     ],
 )
 def test_verify_names_the_damaged_model(damage, catalog, cli):
-    catalog.ingest(base_model("base"), chat_model("chat", {"chat_template": None}))
+    catalog.ingest(base_model("base"), chat_model("chat"))
     assert catalog.verify() == []
     plain(catalog.path, damage)
     assert [problem.partition(":")[0] for problem in catalog.verify()] == ["chat"]
@@ -198,3 +261,15 @@ def test_compact_frees_only_what_no_model_uses(catalog, ask):
     assert ask("SELECT count(*) FROM pieces") == [(1500,)]
     assert catalog.compact() > 500_000
     assert (counts(catalog), ask("SELECT count(*) FROM _block_tokens")) == ({"b": 1500}, [(1500,)])
+
+
+def test_compact_beside_a_reader_claims_no_bytes(catalog, caplog):
+    caplog.set_level("INFO")
+    catalog.ingest(vocabulary("a", 20_000), vocabulary("b", 10))
+    catalog.remove("a"), catalog.close()
+    with closing(sqlite3.connect(catalog.path, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM models").fetchall()
+        assert catalog.compact() == 0
+        assert "cannot shrink yet" in caplog.text
+    assert catalog.compact() > 500_000

@@ -1,9 +1,10 @@
+import os
 import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -12,9 +13,10 @@ from alembic.script import ScriptDirectory
 
 from catalog import Catalog, CatalogError
 from catalog.resources import data_dir
-from catalog.store import schema, upgrade
-from catalog.store.connection import connect
+from catalog.store import schema, upgrade, views
+from catalog.store.connection import Mode, new_engine, sqlite_uri
 from tests.models import PIECES
+from tests.releases import snapshot
 from tests.writers import added, tokenizer_json, write
 
 
@@ -24,7 +26,8 @@ def plain(path, statement):
 
 
 def test_metadata_and_migrations_agree(samples):
-    with connect(samples.path, "ro") as connection:
+    samples.close()
+    with new_engine(samples.path, Mode.READ_UNLOCKED).connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
     assert ScriptDirectory.from_config(upgrade.alembic_config()).get_current_head() == schema.HEAD
@@ -52,7 +55,11 @@ def test_only_public_names_lack_an_underscore(samples):
         for (name,) in plain(samples.path, "SELECT name FROM sqlite_master")
         if not name.startswith(("_", "sqlite_"))
     }
-    assert names == {"models", "tokens", "pieces", "ranges", "roles", "sources", "properties", "findings"}
+    assert names == set(views.metadata.tables)
+
+
+def test_the_typed_views_are_the_real_ones(samples):
+    assert snapshot.views(samples.path) == {name: view.c.keys() for name, view in views.metadata.tables.items()}
 
 
 def test_a_fine_tune_stores_only_what_it_changes(catalog):
@@ -63,8 +70,9 @@ def test_a_fine_tune_stores_only_what_it_changes(catalog):
     assert plain(catalog.path, "SELECT count(*) FROM _block_tokens")[0][0] <= 700 + 16
 
 
-def test_any_token_is_stored_exactly(catalog):
-    pieces = ["", "a\0b", "\0", '"\\', "😀", "\ufffd", "007", "1e5", "null", "\u2028", "a", "a"]
+@pytest.mark.parametrize("repeated", [[], ["a"]])
+def test_any_token_is_stored_exactly(repeated, catalog):
+    pieces = ["", "a\0b", "\0", '"\\', "😀", "\ufffd", "007", "1e5", "null", "\u2028", "a", *repeated]
     catalog.ingest(write("vocabulary.json", pieces))
     assert plain(catalog.path, "SELECT piece, text, bytes FROM tokens ORDER BY token_id") == [
         (p, p, p.encode()) for p in pieces
@@ -95,7 +103,7 @@ def upgrade():
 
 
 UPGRADING = """
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from catalog import Catalog
 from catalog.store import database, upgrade
 database.HEAD, upgrade.data_dir = "9999", lambda name: Path(name).absolute()
@@ -132,6 +140,8 @@ def corrupt(path):
     [
         (foreign, "another program's"),
         (corrupt, "corrupt"),
+        (lambda path: os.truncate(path, path.stat().st_size - 100), "cut short"),
+        (lambda path: os.truncate(path, path.stat().st_size - 16384), "corrupt"),
         (lambda path: path.write_text("Dear diary, " * 50), "not a SQLite database"),
         (lambda path: plain(path, "UPDATE _alembic_version SET version_num = '9999'"), "newer release"),
     ],
@@ -140,7 +150,13 @@ def test_refused_by_name_and_left_untouched(spoil, cause, samples):
     samples.close()
     spoil(samples.path)
     before = samples.path.read_bytes()
-    for action in (samples.models, samples.compact, lambda: samples.ingest(samples=True), lambda: samples.remove("x")):
+    for action in (
+        samples.models,
+        samples.compact,
+        samples.backup,
+        lambda: samples.ingest(samples=True),
+        lambda: samples.remove("x"),
+    ):
         with pytest.raises(CatalogError, match=rf"catalog\.db: .*{cause}"):
             action()
     samples.close()
@@ -152,3 +168,44 @@ def test_reading_creates_nothing(catalog):
         with pytest.raises(CatalogError, match="no catalog here yet"):
             action()
     assert list(Path().iterdir()) == []
+
+
+def test_a_catalog_that_is_cut_while_it_is_open(samples):
+    samples.close(), samples.models()
+    os.truncate(samples.path, samples.path.stat().st_size - 100)
+    for action in (samples.compact, samples.backup, lambda: samples.remove("gptj-chat")):
+        with pytest.raises(CatalogError, match="cut short"):
+            action()
+
+
+@pytest.mark.parametrize(
+    ("path", "make", "cause"),
+    [
+        ("~nobody-here/x.db", lambda: None, "no user with the home folder ~nobody-here"),
+        ("pipe", lambda: os.mkfifo("pipe"), "this is a pipe"),
+        ("shut", lambda: Path("shut").mkdir(0), "this is a folder"),
+        ("shut/x.db", lambda: Path("shut").mkdir(0), "Permission denied"),
+        ("loop", lambda: Path("loop").symlink_to("loop"), "symbolic links"),
+        ("file/x.db", lambda: Path("file").touch(), "Not a directory"),
+    ],
+)
+def test_a_path_that_is_no_catalog_is_named(path, make, cause, plain_user):
+    make()
+    assert cause in plain_user("models", "--db", path, exits=2).stderr
+
+
+def test_any_name_can_be_a_catalog():
+    with Catalog(os.fsdecode(b"a?b#c%20 \xff.db")) as catalog:
+        catalog.ingest(samples=True)
+    assert [os.fsencode(path) for path in Path().iterdir()] == [b"a?b#c%20 \xff.db"]
+
+
+def test_windows_paths_become_uris_without_a_host():
+    assert sqlite_uri(PureWindowsPath(r"\\server\share\a b.db"), Mode.READ) == "file:////server/share/a%20b.db?mode=ro"
+    assert sqlite_uri(PureWindowsPath(r"C:\x.db"), Mode.WRITE) == "file:///C:/x.db?mode=rw"
+
+
+def test_an_old_sqlite_is_refused(catalog, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
+    with pytest.raises(CatalogError, match="too old"):
+        catalog.ingest(samples=True)

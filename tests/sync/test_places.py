@@ -1,13 +1,17 @@
 """Which files make a model, what it is called, and when it is read again."""
 
+import dataclasses
 import os
+import re
 import time
 from pathlib import Path
 
 import pytest
 
 from catalog import CatalogError
-from catalog.assemble import members, options
+from catalog.assemble import members
+from catalog.assemble.assemble import assemble
+from catalog.sync import reading, stamps
 from tests.models import LFS_POINTER, base_model, chat_gguf, chat_model
 from tests.writers import folder, ranks, sentencepiece, write
 
@@ -72,18 +76,56 @@ def test_a_training_run(catalog):
     assert catalog.show("run#run").format == "tokenizer-json"
 
 
-def test_an_unreadable_folder_does_not_stop_the_scan(catalog, monkeypatch, caplog):
-    base_model("tree/a"), base_model("tree/b")
-    scandir = os.scandir
+@pytest.mark.parametrize("command", ["ingest", "check"])
+@pytest.mark.parametrize(
+    "shut",
+    [
+        "a",
+        "m/additional_chat_templates",
+        "hub/models--o--n/snapshots",
+        "hub/models--o--n/snapshots/c/a",
+        "o/manifests/h",
+    ],
+)
+def test_an_unreadable_folder_is_named_and_does_not_stop_the_scan(command, shut, plain_user):
+    base_model("tree/good"), base_model("tree/m")
+    Path("tree", shut).mkdir(parents=True), Path("tree/o/blobs").mkdir(parents=True)
+    Path("tree", shut).chmod(0)
+    done = plain_user(command, "tree", "--json", exits=2)
+    assert f"tree/{shut}: the folder cannot be read (Permission denied)" in done.stderr
+    assert '"good"' in done.stdout
 
-    def guarded(path):
-        if str(path).endswith("tree/a"):
-            raise PermissionError(13, "Permission denied")
-        return scandir(path)
 
-    monkeypatch.setattr(os, "scandir", guarded)
-    assert outcome(catalog.ingest("tree")) == {"b": "added"}
-    assert "Permission denied" in caplog.text
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (os.mkfifo, "a pipe"),
+        (lambda path: path.symlink_to(path.name), "symbolic links"),
+        (Path.mkdir, "Is a directory"),
+    ],
+)
+def test_a_companion_that_is_no_file_is_named(make, cause, catalog):
+    make(base_model("m") / "added_tokens.json")
+    assert re.search(rf"added_tokens\.json: .*{cause}", catalog.ingest("m")[0].message)
+    with pytest.raises(CatalogError, match=cause):
+        catalog.check("m")
+
+
+def test_a_path_out_of_reach_is_not_called_absent(plain_user):
+    base_model("shut/m").parent.chmod(0)
+    for command in ("ingest", "show"):
+        assert "Permission denied" in plain_user(command, "shut/m", exits=2).stderr
+
+
+def test_a_folder_whose_name_is_not_utf8(samples):
+    name = os.fsdecode(b"caf\xe9")
+    assert samples.show(base_model(name)).name == r"caf\xe9"
+    assert outcome(samples.ingest(name)) == {r"caf\xe9": "added"}
+    Path(name).rename("moved")
+    assert samples.show(name).token_count == len(samples.id("0-999", model=name)) == 400
+    samples.remove(name)
+    with pytest.raises(CatalogError, match="not UTF-8"):
+        samples.token(name)
 
 
 def test_loose_files(catalog):
@@ -156,6 +198,13 @@ def test_no_shortcut_misses_a_change(settled, catalog):
     assert outcome(catalog.ingest("tree"))["m"] == "updated"
 
 
-def test_a_mended_rule_reaches_stored_models(settled, catalog, monkeypatch):
-    monkeypatch.setattr(options, "rules_version", lambda: "newer")
-    assert set(outcome(catalog.ingest("tree")).values()) == {"updated"}
+def test_new_rules_read_again_but_update_only_what_comes_out_otherwise(settled, catalog, monkeypatch):
+    def reading_more(group, *arguments):
+        model = assemble(group, *arguments)
+        return dataclasses.replace(model, vocab_size=8) if group.name == "m" else model
+
+    monkeypatch.setattr(reading, "assemble", reading_more)
+    assert set(outcome(catalog.ingest("tree")).values()) == {"unchanged"}
+    monkeypatch.setattr(stamps, "rules_version", lambda: "newer")
+    assert outcome(catalog.ingest("tree")) == {"m": "updated", "n:eng": "unchanged", "n:tur": "unchanged"}
+    assert catalog.sql("SELECT max(number) AS n FROM _revisions")[0]["n"] == 1

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from catalog.sources import names
 from catalog.sources.files import printable_path
-from catalog.sources.names import TEMPLATE_FOLDER
 
 _SKIPPED = frozenset(
     {".git", ".hg", ".locks", ".no_exist", ".venv", ".ipynb_checkpoints", "__pycache__", "node_modules"}
@@ -16,6 +16,8 @@ _SKIPPED = frozenset(
 
 @dataclass
 class Visit:
+    """One folder, listed."""
+
     path: str
     below: str
     """The path below the root, with forward slashes."""
@@ -24,24 +26,34 @@ class Visit:
     subfolders: dict[str, os.DirEntry[str]] = field(default_factory=dict)
     """Clear it to keep the walk out of them."""
     error: str | None = None
+    """If it could not be listed: where, why and what to do."""
+
+
+def _entries(path: str) -> list[os.DirEntry[str]]:
+    with os.scandir(path) as listing:
+        return sorted(listing, key=lambda entry: entry.name)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except PermissionError:
+        # A link into a place that cannot be read may lead to models. Visiting it reports that.
+        return not names.hints_at_vocabulary(entry.name) and not names.is_companion(entry.name)
+    except OSError:
+        return False  # A link that points to itself.
 
 
 def _list(visit: Visit) -> None:
-    with os.scandir(visit.path) as listing:
-        entries = sorted(listing, key=lambda entry: entry.name)
-    for entry in entries:
-        try:
-            if not entry.is_dir():
-                # A broken link is listed, so that a model is not stored without one of its files.
-                if entry.is_file() or (entry.is_symlink() and not Path(entry.path).exists()):
-                    visit.files.append((entry.name, entry.path))
-            elif entry.name == TEMPLATE_FOLDER:
-                templates = sorted(Path(entry.path).glob("*.jinja"))
-                visit.files += [(f"{TEMPLATE_FOLDER}/{path.name}", str(path)) for path in templates]
-            elif entry.name not in _SKIPPED:
-                visit.subfolders[entry.name] = entry
-        except OSError:
-            continue  # A link that points to itself.
+    """All that is no folder counts as a file, even a pipe or a broken link, so that no model is read without it."""
+    for entry in _entries(visit.path):
+        if not _is_folder(entry) or (entry.name.endswith(".json") and names.is_companion(entry.name)):
+            visit.files.append((entry.name, entry.path))
+        elif entry.name == names.TEMPLATE_FOLDER:
+            templates = [template for template in _entries(entry.path) if template.name.endswith(".jinja")]
+            visit.files += [(f"{entry.name}/{template.name}", template.path) for template in templates]
+        elif entry.name not in _SKIPPED:
+            visit.subfolders[entry.name] = entry
 
 
 def walk(root: Path) -> Iterator[Visit]:
@@ -57,7 +69,8 @@ def walk(root: Path) -> Iterator[Visit]:
             seen.add((status.st_dev, status.st_ino))
             _list(visit)
         except OSError as error:
-            visit.error = f"the folder cannot be read ({error.strerror})"
+            where = printable_path(error.filename or visit.path)
+            visit.error = f"{where}: the folder cannot be read ({error.strerror}); check its permissions"
         yield visit
         for name, entry in reversed(visit.subfolders.items()):
             child = Visit(entry.path, f"{visit.below}/{printable_path(name)}".lstrip("/"))

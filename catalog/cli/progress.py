@@ -1,0 +1,33 @@
+"""A progress bar on stderr, where that is a terminal."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_SECONDS_BETWEEN_DRAWINGS = 0.1
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    # It is drawn as work is done, not by a thread of its own, since a process with threads cannot fork its workers.
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, auto_refresh=False
+    ) as bar:
+        task, drawn_at = bar.add_task(label, total=None), time.monotonic()
+
+        def advance(done: int, total: int) -> None:
+            nonlocal drawn_at
+            bar.update(task, completed=done, total=total)
+            if time.monotonic() > drawn_at + _SECONDS_BETWEEN_DRAWINGS:
+                bar.refresh()
+                drawn_at = time.monotonic()
+
+        yield advance

@@ -1,0 +1,77 @@
+"""Choosing models by name, and reading the public views into records."""
+
+import difflib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Table, func, select
+
+from catalog.errors import UsageError
+from catalog.records import ModelRow, RangeRow
+from catalog.store import schema, views
+
+R = TypeVar("R")
+
+
+def storable(text: str) -> str:
+    """An argument that was not UTF-8, spelled as the names of such files are stored."""
+    try:
+        return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    except UnicodeEncodeError:
+        return text.encode(errors="backslashreplace").decode()
+
+
+def among(column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
+    """IN, without SQLite's limit on the number of parameters."""
+    return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value").c.value))
+
+
+def matching(name: ColumnElement[Any], glob: str) -> ColumnElement[bool]:
+    """A name that holds brackets or stars still matches itself."""
+    return name.op("GLOB", is_comparison=True)(storable(glob)) | (name == storable(glob))
+
+
+def records(
+    connection: Connection, record: type[R], view: Table, *where: ColumnElement[bool], order: Sequence[str] = ()
+) -> list[R]:
+    columns = [view.c[field.name] for field in fields(record)]  # type: ignore[arg-type]
+    query = select(*columns).where(*where).order_by(*(view.c[name] for name in order))
+    return [record(*row) for row in connection.execute(query)]
+
+
+def unknown_model(connection: Connection, name: str) -> UsageError:
+    names = connection.scalars(select(schema.models.c.name)).all()
+    close = [known for known in names if name.lower() in known.lower()][:3] or difflib.get_close_matches(name, names)
+    hint = f"did you mean {' or '.join(map(repr, close))}?" if close else "`catalog models` lists them"
+    return UsageError(f"there is no model named {name!r}; {hint}")
+
+
+def named(connection: Connection, names: Sequence[str], *, globs: bool = True) -> list[str]:
+    """The stored models with these names. A name that no model has may be a glob."""
+    stored, names = schema.models.c.name, list(map(storable, names))
+    found = set(connection.scalars(select(stored).where(among(stored, names))))
+    for name in [name for name in names if name not in found]:
+        matches = connection.scalars(select(stored).where(matching(stored, name))).all() if globs else []
+        if not matches:
+            raise unknown_model(connection, name)
+        found.update(matches)
+    return sorted(found)
+
+
+def of_models(connection: Connection, column: ColumnElement[str], names: Sequence[str]) -> list[ColumnElement[bool]]:
+    """A filter for these models. No names means all of them."""
+    return [among(column, named(connection, names))] if names else []
+
+
+def models(connection: Connection, glob: str | None = None) -> list[ModelRow]:
+    where = [matching(views.models.c.name, glob)] if glob else []
+    return records(connection, ModelRow, views.models, *where, order=["name"])
+
+
+def ranges(connection: Connection, names: Sequence[str] = (), reserved: bool = False) -> list[RangeRow]:
+    where = of_models(connection, views.ranges.c.model, names)
+    if reserved:
+        where.append(views.ranges.c.reserved)
+    return records(connection, RangeRow, views.ranges, *where, order=["model", "first_id"])

@@ -1,0 +1,161 @@
+"""A model as the rows that will store it, each part named by its digest. Workers do this, so it touches no database."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from catalog.assemble.model import Model
+from catalog.store.digests import rows_digest
+from catalog.tokenizer.settings import Blob, Tokenizer
+from catalog.vocabulary.blocks import Block, Vocabulary
+from catalog.vocabulary.model import Source
+from catalog.vocabulary.ranges import Range
+
+_LARGE_BLOB_CHARACTERS = 10_000
+
+
+class Omitted(NamedTuple):
+    """Stands for a block or a blob that the writer was sent before."""
+
+    digest: bytes
+
+
+class PackedLayer(NamedTuple):
+    digest: bytes
+    reserved: bool
+    blocks: Sequence[Block | Omitted]
+
+
+class PackedVocabulary(NamedTuple):
+    digest: bytes
+    token_count: int
+    reserved_count: int
+    max_id: int | None
+    layers: Sequence[PackedLayer]
+    ranges: Sequence[Range]
+
+    @property
+    def tokens_sent(self) -> int:
+        return sum(len(block.ids) for layer in self.layers for block in layer.blocks if isinstance(block, Block))
+
+
+class Rows(NamedTuple):
+    """A list, or the one row of a tokenizer or a state. A reference holds the part that it refers to."""
+
+    digest: bytes
+    table: str
+    rows: Sequence[Mapping[str, object]]
+
+
+Part = Rows | Blob | PackedVocabulary | Omitted
+
+
+class PackedModel(NamedTuple):
+    state: Rows
+    files: Rows | None
+    vocabulary: PackedVocabulary
+    sources: Sequence[Source]
+    format: str
+    errors: int
+    warnings: int
+
+
+def _rows(table: str, rows: Iterable[Mapping[str, object]]) -> Rows:
+    # SQLite keeps a flag as a number, and `db verify` must get the same digest from what it reads back.
+    stored = [{name: int(value) if isinstance(value, bool) else value for name, value in row.items()} for row in rows]
+    hashed = [{name: value.digest if isinstance(value, Part) else value for name, value in r.items()} for r in stored]
+    return Rows(rows_digest(table, hashed), table, stored)
+
+
+def _list(table: str, rows: Sequence[Mapping[str, object]]) -> Rows | None:
+    return _rows(table, rows) if rows else None
+
+
+def _file_row(source: Source, origin: str) -> dict[str, object]:
+    return {
+        "path": source.path.removeprefix(origin),
+        "relative": source.path.startswith(origin),
+        "format": source.format,
+        "size": source.size,
+        "sha256": None if source.sha256 is None else bytes.fromhex(source.sha256),
+    }
+
+
+class Packer:
+    """With `omits_repeats`, it packs a base's tokens and merges once, and not again with each fine-tune."""
+
+    def __init__(self, *, omits_repeats: bool = False) -> None:
+        self._omits_repeats = omits_repeats
+        self._sent: set[bytes] = set()
+
+    def pack(self, model: Model, origin: str) -> PackedModel:
+        vocabulary = self._vocabulary(model.tokenizer.vocabulary)
+        state = {
+            "tokenizer_id": self._tokenizer(model.tokenizer, vocabulary),
+            "format": model.format,
+            "partial": model.partial,
+            "tokens_in_code": model.tokens_in_code,
+            "vocab_size": model.vocab_size,
+            "embedding_rows": model.embedding_rows,
+            "unassigned_id": _list("_unassigned", [{"first_id": a, "last_id": b} for a, b in model.unassigned]),
+            "roles_id": _list("_roles", [role._asdict() for role in model.roles]),
+            "findings_id": _list("_findings", [finding._asdict() for finding in model.findings]),
+        }
+        severities = Counter(finding.severity for finding in model.findings)
+        return PackedModel(
+            state=_rows("_states", [state]),
+            files=_list("_files", [_file_row(source, origin) for source in model.sources]),
+            vocabulary=vocabulary,
+            sources=model.sources,
+            format=model.format,
+            errors=severities["error"],
+            warnings=severities["warning"],
+        )
+
+    def _tokenizer(self, tokenizer: Tokenizer, vocabulary: PackedVocabulary) -> Rows:
+        properties = [
+            {"key": key, "value_id": self._blob(Blob.of(value))} for key, value in sorted(tokenizer.properties.items())
+        ]
+        templates = [
+            {"name": template.name, "source": template.source, "text_id": self._blob(Blob.of(template.text))}
+            for template in tokenizer.templates
+        ]
+        row = {
+            "vocabulary_id": vocabulary,
+            "rule_id": self._blob(tokenizer.rule),
+            "merges_id": self._blob(tokenizer.merges),
+            "scores_id": self._blob(tokenizer.scores),
+            "properties_id": _list("_properties", properties),
+            "added_id": _list("_added", [run._asdict() for run in tokenizer.added]),
+            "templates_id": _list("_templates", templates),
+        }
+        return _rows("_tokenizers", [row])
+
+    def _vocabulary(self, vocabulary: Vocabulary) -> PackedVocabulary:
+        layers = []
+        for layer in vocabulary.layers:
+            blocks = layer.blocks if layer.reserved else [self._block(block) for block in layer.blocks]
+            layers.append(PackedLayer(layer.digest, layer.reserved, blocks))
+        return PackedVocabulary(
+            vocabulary.digest,
+            vocabulary.token_count,
+            vocabulary.reserved_count,
+            vocabulary.max_id,
+            layers,
+            vocabulary.ranges,
+        )
+
+    def _block(self, block: Block) -> Block | Omitted:
+        return Omitted(block.digest) if self._is_repeat(block.digest) else block
+
+    def _blob(self, blob: Blob | None) -> Blob | Omitted | None:
+        if blob and len(blob.text) > _LARGE_BLOB_CHARACTERS and self._is_repeat(blob.digest):
+            return Omitted(blob.digest)
+        return blob
+
+    def _is_repeat(self, digest: bytes) -> bool:
+        if digest in self._sent:
+            return True
+        if self._omits_repeats:
+            self._sent.add(digest)
+        return False

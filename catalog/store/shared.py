@@ -1,0 +1,106 @@
+"""Storing the immutable parts of a model. Only those whose digests the catalog lacks are written."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Connection, Insert, Select, Table, bindparam, insert, select
+
+from catalog.store import schema
+from catalog.store.packing import Omitted, PackedLayer, PackedVocabulary, Part, Rows
+from catalog.store.token_rows import write_tokens
+from catalog.tokenizer.settings import Blob
+
+
+class NotStoredError(Exception):
+    """A worker omitted a part that it had sent before, but that part was never stored or has been freed since."""
+
+
+@cache
+def _id_query(table: Table) -> Select[Any]:
+    return select(table.c.id).where(table.c.digest == bindparam("digest"))
+
+
+@cache
+def _insert(table: Table) -> Insert:
+    return insert(table)
+
+
+def _digest_table(part: Part) -> Table:
+    if isinstance(part, Rows):
+        table = schema.metadata.tables[part.table]
+        return schema.lists if table in schema.LIST_TABLES else table
+    return schema.vocabularies if isinstance(part, PackedVocabulary) else schema.blobs
+
+
+class SharedParts:
+    """For one transaction. A part is written after all that it refers to, so a failure leaves none half made."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._ids: dict[tuple[str, bytes], int] = {}
+
+    def store(self, part: Part) -> int:
+        """The id of the part's row."""
+        table = _digest_table(part)
+        if (found := self._find(table, part.digest)) is not None:
+            return found
+        if isinstance(part, Omitted):
+            raise NotStoredError
+        if isinstance(part, Blob):
+            return self._add(table, part.digest, {"text": part.text})
+        if isinstance(part, PackedVocabulary):
+            return self._add_vocabulary(part)
+        return self._add_rows(table, part)
+
+    def _find(self, table: Table, digest: bytes) -> int | None:
+        key = table.name, digest
+        if key not in self._ids and (found := self._connection.scalar(_id_query(table), {"digest": digest})):
+            self._ids[key] = found
+        return self._ids.get(key)
+
+    def _add(self, table: Table, digest: bytes, row: Mapping[str, object]) -> int:
+        row_id: int = self._connection.execute(_insert(table), {"digest": digest, **row}).lastrowid
+        self._ids[table.name, digest] = row_id
+        return row_id
+
+    def _add_many(self, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
+        if rows:
+            self._connection.execute(_insert(table), rows)
+
+    def _add_rows(self, table: Table, part: Rows) -> int:
+        rows = [
+            {column: self.store(value) if isinstance(value, Part) else value for column, value in row.items()}
+            for row in part.rows
+        ]
+        if table is not schema.lists:
+            return self._add(table, part.digest, rows[0])
+        list_id = self._add(table, part.digest, {})
+        members = [{"list_id": list_id, "position": position, **row} for position, row in enumerate(rows)]
+        self._add_many(schema.metadata.tables[part.table], members)
+        return list_id
+
+    def _add_vocabulary(self, vocabulary: PackedVocabulary) -> int:
+        links = [
+            {"layer_id": self._find(schema.layers, layer.digest) or self._add_layer(layer), "reserved": layer.reserved}
+            for layer in vocabulary.layers
+        ]
+        counts = {name: getattr(vocabulary, name) for name in ("token_count", "reserved_count", "max_id")}
+        owner = {"vocabulary_id": self._add(schema.vocabularies, vocabulary.digest, counts)}
+        self._add_many(schema.vocabulary_layers, [owner | link for link in links])
+        self._add_many(schema.ranges, [owner | found._asdict() for found in vocabulary.ranges])
+        return owner["vocabulary_id"]
+
+    def _add_layer(self, layer: PackedLayer) -> int:
+        missing = [block for block in layer.blocks if self._find(schema.blocks, block.digest) is None]
+        new = [block for block in missing if not isinstance(block, Omitted)]
+        if len(new) < len(missing):
+            raise NotStoredError
+        write_tokens(self._connection, [(self._add(schema.blocks, block.digest, {}), block) for block in new])
+        layer_id = self._add(schema.layers, layer.digest, {})
+        members = [
+            {"layer_id": layer_id, "block_id": self._find(schema.blocks, block.digest), "position": position}
+            for position, block in enumerate(layer.blocks)
+        ]
+        self._add_many(schema.layer_blocks, members)
+        return layer_id

@@ -1,0 +1,31 @@
+"""Telling, without opening them, that a unit's files would be read just as they were the last time."""
+
+import hashlib
+from functools import cache
+
+from catalog.assemble.options import Options
+from catalog.resources import PACKAGE
+from catalog.sources.candidates import is_candidate
+from catalog.sources.files import Folder
+from catalog.vocabulary.digests import DIGEST_BYTES
+
+_READING_PACKAGES = ("vocabulary", "tokenizer", "sources", "formats", "checks", "assemble")
+
+
+@cache
+def rules_version() -> str:
+    """A digest of the code that reads and checks. Changing any of it makes the next ingest read every model again."""
+    digest = hashlib.sha256()
+    for package in _READING_PACKAGES:
+        for path in sorted((PACKAGE / package).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def stamp_of(folder: Folder, options: Options) -> bytes | None:
+    """Equal only if no file has changed, appeared or gone, under the same options and rules. None if unsure."""
+    files = [(file.origin, file.stamp, file.given) for file in folder.files if is_candidate(file)]
+    if folder.error or not files or any(stamp is None for _, stamp, _ in files):
+        return None
+    content = (folder.origin, folder.revision, files, options, rules_version())
+    return hashlib.sha256(ascii(content).encode()).digest()[:DIGEST_BYTES]
