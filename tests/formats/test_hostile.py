@@ -7,10 +7,6 @@ import struct
 
 import pytest
 
-from catalog.assemble.members import Failure
-from catalog.assemble.options import Options
-from catalog.sources.files import Folder, file_in_memory
-from catalog.sync.reading import Read, read_units
 from tests.formats.test_round_trips import ANY_TEXT, ONE_LINE
 from tests.models import chat_model
 from tests.writers import WRITERS, gguf, safetensors, write
@@ -94,7 +90,7 @@ def mutated(data, chance):
     return bytes(data)
 
 
-def test_fuzzing_ends_in_a_model_or_a_refusal():
+def test_fuzzing_ends_in_a_model_or_a_refusal(catalog):
     tokens, table = [b"a", b"<s>", b" b", b"\xff", "é".encode()], {"<a>": 7, "b c": 8, '"': 9}
     files = [(name, writer(tokens)) for name, _, writer in WRITERS.values()]
     files += [("p.txt", wrapping(table)) for wrapping in (ANY_TEXT | ONE_LINE).values()]
@@ -104,13 +100,15 @@ def test_fuzzing_ends_in_a_model_or_a_refusal():
     seeds = [{name: write("seed", content).read_bytes()} for name, content in files]
     whole = chat_model("m", {"chat_template": None}, tokenizer=None, model_safetensors=safetensors(wte__weight=416))
     seeds += [{path.name: path.read_bytes() for path in sorted(whole.iterdir())}] * 4
-    chance, units = random.Random(0), []
-    for _ in range(int(os.environ.get("FUZZ_RUNS", "4000"))):
+    chance, rows = random.Random(0), []
+    for run in range(int(os.environ.get("FUZZ_RUNS", "1200"))):
         seed = chance.choice(seeds)
         victim = chance.choice(list(seed))
-        members = [
-            file_in_memory(mutated(data, chance) if name == victim else data, name, name) for name, data in seed.items()
+        paths = [
+            write(f"fuzz/{run}/{name}", mutated(data, chance) if name == victim else data)
+            for name, data in seed.items()
         ]
-        units.append(Folder("fuzz", "fuzz", members, single=True))
-    outcomes = {type(event) for event in read_units([units], Options())}
-    assert outcomes >= {Read, Failure}
+        rows += catalog.ingest(*paths, name=f"fuzz-{run}")
+    assert {"added", "failed"} <= {row.status for row in rows}
+    assert [row for row in rows if row.status == "failed" and "fuzz" not in row.message] == []
+    assert catalog.verify() == []

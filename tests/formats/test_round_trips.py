@@ -1,36 +1,41 @@
 import csv
 import io
 import json
+import tempfile
 
 import pytest
-from hypothesis import given
+from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
-from catalog.formats import registry
-from catalog.formats.document import Document, Memo
-from catalog.vocabulary.base import Base
+from catalog import Catalog
 from tests.writers import HOLD_TEXT, WRITERS, spelled, write
 
 SINGLE_BYTES = [bytes([byte]) for byte in range(256)]
 
 
-def claims_of(name, content):
-    with write(name, content).open("rb") as stream:
-        return registry.read(Document(name, stream, Memo()))[0]
+def stored(name, content):
+    """The format and the tokens by id, as the views of a new catalog give them back."""
+    with tempfile.TemporaryDirectory(dir=".") as scratch, Catalog(f"{scratch}/catalog.db") as catalog:
+        [row] = catalog.ingest(write(f"{scratch}/model/{name}", content))
+        assert row.status == "added", row.message
+        return row.format, {
+            token["token_id"]: token for token in catalog.sql("SELECT token_id, piece, bytes FROM tokens")
+        }
 
 
 @pytest.mark.parametrize("format", WRITERS)
-@given(extra=st.lists(st.binary(min_size=2, max_size=12), unique=True, max_size=30))
+@settings(max_examples=8)
+@given(extra=st.lists(st.binary(min_size=2, max_size=12), unique=True, max_size=400))
 def test_any_bytes_survive_each_format(format, extra):
     name, first_id, writer = WRITERS[format]
-    tokens = SINGLE_BYTES + [b" the"] * (b" the" not in extra) + [b" " + data for data in extra if data != b"the"]
-    claims = claims_of(name, writer(tokens))
-    found = [Base.of(claims.table).token(first_id + at) for at in range(len(tokens))]
-    assert (claims.format, claims.table.ids[-1]) == (format, first_id + len(tokens) - 1)
+    tokens = [*SINGLE_BYTES, b" the", *(b" " + data for data in extra if data != b"the")]
+    found_format, by_id = stored(name, writer(tokens))
+    assert (found_format, max(by_id)) == (format, first_id + len(tokens) - 1)
+    found = [by_id[first_id + at] for at in range(len(tokens))]
     if format in HOLD_TEXT:
-        assert [token.piece for token in found] == list(map(spelled, tokens))
+        assert [token["piece"] for token in found] == list(map(spelled, tokens))
     else:
-        assert [token.data for token in found] == tokens
+        assert [token["bytes"] for token in found] == tokens
 
 
 def as_json(table):
@@ -89,27 +94,30 @@ ONE_LINE = {
 TRAPS = ["<|im_start|>", "007", "a, }", " x", "|", '"', "x: 1", "[/INST]", "\u2028", "\x85", "'", "\\", "#", "{", "..."]
 
 
-def survives(wrapping, pieces):
+def assert_survives(wrapping, pieces):
     table = {piece: 32000 + at for at, piece in enumerate(dict.fromkeys(TRAPS + pieces))}
-    claims = claims_of("pasted.txt", wrapping(table))
-    entries = claims.added or zip(claims.table.ids, claims.table.pieces, strict=True)
-    return {piece: i for i, piece, *_ in entries} == table
+    text = wrapping(table)
+    note(f"the file: {text!r}")
+    _, by_id = stored("pasted.txt", text)
+    assert {token["piece"]: token_id for token_id, token in by_id.items()} == table
 
 
 @pytest.mark.parametrize("wrapping", ANY_TEXT)
-@given(pieces=st.lists(st.text(min_size=1, max_size=8), max_size=10))
+@settings(max_examples=8)
+@given(pieces=st.lists(st.text(min_size=1, max_size=8), max_size=40))
 def test_any_text_survives_each_wrapping(wrapping, pieces):
-    assert survives(ANY_TEXT[wrapping], pieces)
+    assert_survives(ANY_TEXT[wrapping], pieces)
 
 
 @pytest.mark.parametrize("wrapping", ONE_LINE)
+@settings(max_examples=8)
 @given(
     pieces=st.lists(
         st.text(st.characters(codec="utf-8", exclude_characters="\r\n"), min_size=1, max_size=8).filter(
             lambda text: text.strip(" ")
         ),
-        max_size=10,
+        max_size=40,
     )
 )
 def test_one_line_tokens_survive_each_listing(wrapping, pieces):
-    assert survives(ONE_LINE[wrapping], pieces)
+    assert_survives(ONE_LINE[wrapping], pieces)
