@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from catalog.formats.claims import Added, Claims
+from catalog.formats.claims import Added, LoaderClaims
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import PieceType
 from catalog.vocabulary.table import PieceTable
+from catalog.vocabulary.table_cache import TableCache
 
 _MBART = """ar_AR cs_CZ de_DE en_XX es_XX et_EE fi_FI fr_XX gu_IN hi_IN it_IT ja_XX kk_KZ ko_KR lt_LT lv_LV my_MM
 ne_NP nl_XX ro_RO ru_RU si_LK tr_TR vi_VN zh_CN"""
@@ -24,25 +25,28 @@ class Family:
     dropped: int = 0
     """How many of the file's first pieces those replace."""
     after: tuple[str, ...] = ()
+    """The tokens that follow the file's last piece."""
     keeps_tokens_in_code: bool = False
 
     def renumber(self, table: PieceTable) -> PieceTable:
+        """The table with the ids that this family's class gives it."""
         if not self.before:
             return table
-        if self not in table.derived:
-            pieces, shift = [*self.before, *table.pieces[self.dropped :]], len(self.before) - self.dropped
-            kept = (table.types or bytes(len(table)))[self.dropped :]
-            exact = {token_id + shift: data for token_id, data in table.exact.items() if token_id >= self.dropped}
-            types = [PieceType.CONTROL] * len(self.before) + list(kept)
-            table.derived[self] = PieceTable(range(len(pieces)), pieces, table.spelling, types, exact, table.flagged)
-        renumbered: PieceTable = table.derived[self]
-        return renumbered
+        return _RENUMBERED.get(table, self, lambda: self._shifted(table))
+
+    def _shifted(self, table: PieceTable) -> PieceTable:
+        pieces, shift = [*self.before, *table.pieces[self.dropped :]], len(self.before) - self.dropped
+        kept_types = (table.types or bytes(len(table)))[self.dropped :]
+        types = [PieceType.CONTROL] * len(self.before) + list(kept_types)
+        exact = {token_id + shift: data for token_id, data in table.exact_bytes.items() if token_id >= self.dropped}
+        return PieceTable(range(len(pieces)), pieces, table.spelling, types, exact, table.marks_special)
 
     def appended(self, table: PieceTable) -> list[Added]:
         """The tokens that the class puts after a table that is already renumbered."""
         return [Added(token_id, piece, True) for token_id, piece in enumerate(self.after, len(table))]
 
 
+_RENUMBERED = TableCache[Family, PieceTable]()
 _XLM_R = Family("xlm-roberta", _FAIRSEQ, 3, ("<mask>",))
 _CAMEMBERT = Family("camembert", ("<s>NOTUSED", "<pad>", "</s>NOTUSED", "<unk>", "<unk>NOTUSED"), 1, ("<mask>",))
 _FAMILIES = {
@@ -58,14 +62,14 @@ _FAMILIES = {
 }
 
 
-def named_family(claims: Sequence[Claims]) -> Family | None:
+def named_family(loaders: Sequence[LoaderClaims]) -> Family | None:
     """The family that `tokenizer_class`, or else `model_type`, names."""
-    declared = [c.tokenizer_class for c in claims] + [c.model_type for c in claims]
+    declared = [loader.tokenizer_class for loader in loaders] + [loader.model_type for loader in loaders]
     name = next(filter(None, declared), "").lower()
     name = name.removesuffix("fast").removesuffix("tokenizer").replace("-", "").replace("_", "")
     if name != "t5":
         return _FAMILIES.get(name)
-    count = next((c.extra_ids for c in claims if c.extra_ids is not None), _T5_SENTINELS)
+    count = next((loader.extra_ids for loader in loaders if loader.extra_ids is not None), _T5_SENTINELS)
     limits.check_count(count)
     return Family("t5", after=tuple(f"<extra_id_{n}>" for n in reversed(range(count))))
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from catalog.assemble.members import Failure, Group, Member, MemberReader, failure_of
 from catalog.assemble.options import Options
 from catalog.errors import CatalogError, FormatError, LfsPointerError, UsageError
+from catalog.formats.claims import SizeClaims, TokenClaims
 from catalog.sources import names
 from catalog.sources.candidates import is_candidate, own_name
 from catalog.sources.files import File, Folder
@@ -22,7 +23,7 @@ def _is_conventional(name: str) -> bool:
 
 def _is_model(member: Member) -> bool:
     """A GGUF file can declare a size and no tokens."""
-    return member.claims.lists_tokens or (member.claims.format == "gguf" and bool(member.claims.vocab_size))
+    return member.claims.lists_tokens or (member.format.self_contained and bool(member.claims.sizes.vocab_size))
 
 
 def _bases(members: list[Member]) -> list[Member]:
@@ -88,7 +89,7 @@ class _Grouping:
 
     def _is_left_over(self, member: Member) -> bool:
         """A copy such as tokenizer_config_old.json."""
-        settings = member.claims.format in ("tokenizer-config", "special-tokens-map")
+        settings = member.format.one_per_model
         return settings and not member.given and any(m.claims.format == member.claims.format for m in self.shared)
 
     def _models_of_their_own(self, files: list[File]) -> Iterator[Group | Failure]:
@@ -105,7 +106,7 @@ class _Grouping:
             if outcome is None:
                 continue
             if isinstance(outcome, Member) and not _is_model(outcome):
-                self.shared += [outcome] if file.given or outcome.claims.format == "merges" else []
+                self.shared += [outcome] if file.given or outcome.format.joins_under_any_name else []
                 continue
             if isinstance(outcome, Member) and self._is_left_over(outcome):
                 log.info("%s: passed over: loaders read only the file of the usual name beside it", file.origin)
@@ -114,7 +115,7 @@ class _Grouping:
                 self.pointers.append((file, outcome))
                 continue
             if isinstance(outcome, Member):
-                is_base = outcome.claims.is_base and outcome.claims.format != "gguf"
+                is_base = outcome.claims.is_base and not outcome.format.self_contained
             else:
                 is_base = names.hints_at_vocabulary(file.name)
             bases += is_base
@@ -208,18 +209,23 @@ def _sides(group: Group) -> Iterator[Group]:
 
 def _languages(group: Group) -> Iterator[Group]:
     """One model per language of a nested vocab.json. The other files describe only the selected one."""
-    nested = next((member for member in group.members if member.claims.languages), None)
+    nested = next((member for member in group.members if member.claims.tokens.languages), None)
     if nested is None:
         yield group
         return
-    selected = next(filter(None, (member.claims.language for member in group.members)), None)
-    for language, table in nested.claims.languages.items():
-        members = [replace(nested, claims=replace(nested.claims, table=table, languages={}))]
+    selected = next(filter(None, (member.claims.loader.language for member in group.members)), None)
+    for language, table in nested.claims.tokens.languages.items():
+        members = [replace(nested, claims=replace(nested.claims, tokens=TokenClaims(table)))]
         for member in group.members:
             claims = member.claims
-            if language != selected and len(nested.claims.languages) > 1:
-                roles = [role for role in claims.roles if role.token_id is None]
-                claims = replace(claims, table=None, added=None, roles=roles, vocab_size=None, embedding_rows=set())
+            if language != selected and len(nested.claims.tokens.languages) > 1:
+                by_piece = [role for role in claims.roles.assigned if role.token_id is None]
+                claims = replace(
+                    claims,
+                    tokens=replace(claims.tokens, table=None, added=None),
+                    roles=replace(claims.roles, assigned=by_piece),
+                    sizes=SizeClaims(),
+                )
             members += [] if member is nested else [replace(member, claims=claims)]
         yield replace(group, members=members, part=language)
 

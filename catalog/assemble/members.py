@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 from catalog.assemble.options import Options
 from catalog.errors import CatalogError, FormatError, LfsPointerError, NotVocabularyError, SourceError
-from catalog.formats import evidence, registry
+from catalog.formats import evidence, reading, registry
 from catalog.formats.claims import Claims
-from catalog.formats.document import Document, Memo
+from catalog.formats.document import Document
+from catalog.formats.format import Format
+from catalog.formats.memo import Memo
 from catalog.sources import names
 from catalog.sources.files import File
 from catalog.vocabulary.model import Source
@@ -23,6 +25,11 @@ class Member:
     claims: Claims
     source: Source
     given: bool = False
+    """The user named this file."""
+
+    @property
+    def format(self) -> Format:
+        return registry.format_of(self.claims.format)
 
 
 @dataclass
@@ -63,7 +70,7 @@ class MemberReader:
                 document = Document(file.name, stream, self._memo)
                 if not (expected or hinted or evidence.looks_like_tokens(document)):
                     raise NotVocabularyError("nothing in its name or its start points to tokens")
-                claims, sha256 = registry.read(document, None if part and not alone else self._forced)
+                claims, sha256 = reading.read(document, None if part and not alone else self._forced)
                 source = Source(file.origin, claims.format, document.size, sha256)
         except NotVocabularyError as error:
             if expected:
@@ -93,7 +100,7 @@ class MemberReader:
         if "model.safetensors" in by_name:
             shards = ["model.safetensors"]
         elif index and (members := self._fetched([index])):
-            shards = members[0].claims.shards
+            shards = list(members[0].claims.sizes.embedding_shards)
         else:
             shards = [name for name in by_name if name.endswith(".safetensors")]
         return members + self._fetched([by_name[name] for name in shards if name in by_name])

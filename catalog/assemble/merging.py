@@ -1,166 +1,151 @@
-"""Which file gives the base vocabulary, and in which order the others are laid over it."""
+"""Which file gives the base vocabulary, and in which order the other files add their tokens to it."""
 
-import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from catalog.assemble import families
 from catalog.assemble.members import Group, Member
 from catalog.assemble.options import Options
-from catalog.assemble.overlay import Overlay, Weight
-from catalog.errors import UsageError
-from catalog.formats import presets
+from catalog.assemble.overlay import Overlay, Priority
+from catalog.assemble.preset_choice import choose_preset
 from catalog.formats.claims import Added
+from catalog.formats.format import ClaimSource
 from catalog.vocabulary.base import Base
 from catalog.vocabulary.kinds import SPECIAL_BY_TYPE
-from catalog.vocabulary.model import Source
 from catalog.vocabulary.spelling import LITERAL
 from catalog.vocabulary.table import PieceTable
 
-log = logging.getLogger(__name__)
-
-# Formats that are not listed rank with vocab.json.
-_BASE_RANKS = {
-    "tokenizer-json": 0,
-    "gguf": 1,
-    "tekken": 2,
-    "sentencepiece": 4,
-    "tiktoken": 4,
-    "llama2c": 5,
-    "sentencepiece-vocab": 6,
-}
-_SENTENCEPIECE = ("sentencepiece", "sentencepiece-vocab")
-_SPLITS_ONLY = ("marian", "m2m", "speech2text", "speech_to_text", "small100")
+# Tokenizer classes that split text with SentencePiece, but take their ids from another file.
+_CLASSES_WITH_OWN_IDS = ("marian", "m2m", "speech2text", "speech_to_text", "small100")
 
 
-@dataclass
-class Layers:
+@dataclass(frozen=True)
+class MergedFiles:
     overlay: Overlay
     base: Member | None
+    """None for a model that has only added tokens or names."""
     members: list[Member]
     """With the preset, and without files that say nothing about this model's ids."""
-    seconds: list[Member]
-    """The base vocabularies that rank below the first."""
+    secondary_bases: list[Member]
+    """The base vocabularies that rank below `base`."""
     family: families.Family | None
-    tokens_in_code: bool = False
-    properties: dict[str, str] = field(default_factory=dict)
+    tokens_in_code: bool
+    """The model's code adds tokens that no file lists."""
+
+    @property
+    def numbering(self) -> str | None:
+        """For a SentencePiece base, whose ids these are: a renumbering family's, or the file's own."""
+        if self.base is None or not self.base.format.sentencepiece_ids:
+            return None
+        return self.family.name if self.family else "sentencepiece"
 
 
-def _bases(members: list[Member], partial: bool | None) -> list[Member]:
-    tables = [member for member in members if member.claims.table is not None]
-    bases = [m for m in tables if m.claims.complete and not (partial and m.claims.bare)]
-    if partial is False and not bases and tables:
-        return [max(tables, key=lambda member: len(member.claims.table or ()))]
-    return sorted(bases, key=lambda m: (_BASE_RANKS.get(m.claims.format, 3), m.name.count("."), m.name))
+def _ranked_bases(members: list[Member], partial: bool | None) -> list[Member]:
+    """The best first. `partial` is True for --partial and False for --complete."""
+    with_tables = [member for member in members if member.claims.tokens.table is not None]
+    bases = [member for member in with_tables if member.claims.tokens.complete]
+    if partial:
+        bases = [member for member in bases if not member.claims.tokens.completeness_guessed]
+    if partial is False and with_tables and not bases:
+        return [max(with_tables, key=lambda member: len(member.claims.tokens.table or ()))]
+    return sorted(bases, key=lambda member: (member.format.base_rank, member.name.count("."), member.name))
 
 
-def _entries(member: Member) -> list[Added]:
-    table = member.claims.table
+def _added_entries(member: Member) -> list[Added]:
+    table = member.claims.tokens.table
     if table is None:
-        return member.claims.added or []
+        return list(member.claims.tokens.added or ())
     types = table.types or bytes(len(table))
     return list(map(Added, table.ids, table.pieces, map(SPECIAL_BY_TYPE.get, types)))
 
 
 def _only_splits_text(member: Member, base: Member, members: list[Member]) -> bool:
-    """A SentencePiece file that cuts text into pieces, whose ids come from another file."""
-    if member.claims.format not in _SENTENCEPIECE:
+    """True for a SentencePiece file that cuts text into pieces whose ids come from another file."""
+    if not member.format.sentencepiece_ids:
         return False
-    declared = " ".join(f"{m.claims.tokenizer_class} {m.claims.model_type}" for m in members).lower()
-    if member.name.endswith(".spm") or base.claims.format in ("marian", "fairseq"):
+    if member.name.endswith(".spm") or fnmatchcase(member.name, base.format.splitter_files):
         return True
-    by_map = base.claims.format == "vocab-json" and member.name == "sentencepiece.bpe.model"
-    return by_map or any(name in declared for name in _SPLITS_ONLY)
+    declared = " ".join(f"{m.claims.loader.tokenizer_class} {m.claims.loader.model_type}" for m in members).lower()
+    return any(name in declared for name in _CLASSES_WITH_OWN_IDS)
 
 
-def _preset(group: Group, base: Member | None, options: Options, declares_ids: bool) -> Member | None:
-    digest, ranks = (base.claims.rank_digest, len(base.claims.table or ())) if base else (None, 0)
-    fitting = presets.presets_fitting(digest, ranks) if digest else []
-    if options.preset:
-        preset = presets.preset_named(options.preset)
-        if digest is None or ranks != preset.ranks:
-            found = f"this one has {ranks:,}" if digest else "this model has no rank file as its base"
-            raise UsageError(
-                f"{group.origin}: the preset {preset.name} is for a rank file of {preset.ranks:,} tokens, "
-                f"and {found}; drop or change --preset"
-            )
-        if preset not in fitting:
-            log.warning(
-                "%s: not the file that the preset %s was made for, though of its size", group.origin, preset.name
-            )
-    elif declares_ids or digest is None:
-        return None
-    elif len(fitting) == 1:
-        preset = fitting[0]
-        log.info("%s: applied the preset %s, the only one that fits this rank file", group.origin, preset.name)
-    else:
-        choice = f"add --preset with one of {', '.join(p.name for p in fitting)}" if fitting else "no preset fits it"
-        log.info("%s: a rank file keeps its special tokens in code, so they are unknown; %s", group.origin, choice)
-        return None
-    name = f"preset:{preset.name}"
-    return Member(name, preset.claims(), Source(name, "preset", None, None))
-
-
-def has_decoder(members: list[Member]) -> bool:
+def ignores_legacy_files(members: list[Member]) -> bool:
     """`added_tokens_decoder`, even an empty one, makes loaders ignore added_tokens.json and special_tokens_map.json."""
-    return any(m.claims.format == "tokenizer-config" and m.claims.added is not None for m in members)
+    return any(member.format.is_main_config and member.claims.tokens.added is not None for member in members)
 
 
-def _lay_companions(overlay: Overlay, companions: list[Member], fixed: bool) -> None:
-    overruled = has_decoder(companions)
-    for member in sorted(companions, key=lambda m: m.claims.format != "tokenizer-config"):
-        weight = Weight.YIELDS if fixed else Weight.REPLACES
-        overlay.lay(
-            _entries(member),
-            member.name,
-            Weight.IGNORED if overruled and member.name == "added_tokens.json" else weight,
-        )
+def _add_companions(overlay: Overlay, companions: list[Member], base: Member | None) -> None:
+    ignores_legacy = ignores_legacy_files(companions)
+    for member in sorted(companions, key=lambda member: not member.format.is_main_config):
+        if ignores_legacy and member.name == "added_tokens.json":
+            priority = Priority.IGNORED
+        elif base and base.format.keeps_its_ids:
+            priority = Priority.FILLS_VACANCY
+        else:
+            priority = Priority.REPLACES
+        overlay.add(_added_entries(member), member.name, priority)
 
 
-def layers_of(group: Group, options: Options) -> Layers:
-    bases = _bases(group.members, options.partial)
-    base, seconds = next(iter(bases), None), bases[1:]
-    others = [m for m in seconds if base and not _only_splits_text(m, base, group.members)]
-    companions = [m for m in group.members if not any(m is other for other in bases)]
-    family = families.named_family([m.claims for m in sorted(companions, key=lambda m: m.claims.format == "config")])
-    table = (base and base.claims.table) or PieceTable([], [], LITERAL)
-    own_family = family if base and base.claims.format in _SENTENCEPIECE else None
-    table = own_family.renumber(table) if own_family else table
+def _add_family_tokens(overlay: Overlay, family: families.Family, source: str) -> None:
+    """The tokens that the class appends, unless a file has already placed them or taken their ids."""
+    appended = family.appended(overlay.base.table)
+    vacant = [entry for entry in appended if overlay.piece_at(entry.id) is None and overlay.id_of(entry.piece) is None]
+    overlay.add(vacant, source, Priority.FILLS_VACANCY)
+
+
+def _declared_family(companions: list[Member]) -> families.Family | None:
+    # The class in tokenizer_config.json counts before the one in config.json.
+    ordered = sorted(companions, key=lambda member: member.format.claim_source is ClaimSource.CONFIG)
+    return families.named_family([member.claims.loader for member in ordered])
+
+
+def merge_files(group: Group, options: Options) -> MergedFiles:
+    bases = _ranked_bases(group.members, options.partial)
+    base = bases[0] if bases else None
+    secondary = [member for member in bases[1:] if not _only_splits_text(member, bases[0], group.members)]
+    companions = [member for member in group.members if not any(member is other for other in bases)]
+    members = [*bases[:1], *companions, *secondary]
+
+    family = _declared_family(companions)
+    base_family = family if base and base.format.sentencepiece_ids else None
+    table = (base and base.claims.tokens.table) or PieceTable([], [], LITERAL)
+    if base_family:
+        table = base_family.renumber(table)
     overlay = Overlay(Base.of(table), base.name if base else "tokenizer_config.json")
-    layers = Layers(overlay, base, [*([base] if base else []), *companions, *others], others, family)
 
     if base:
-        overlay.lay(base.claims.added or (), base.name, Weight.REPLACES)
-    if preset := _preset(group, base, options, any(m.claims.table or m.claims.added for m in companions)):
-        overlay.lay(preset.claims.added or (), preset.name, Weight.REPLACES, replaceable=True)
-        layers.members.append(preset)
-    _lay_companions(overlay, companions, fixed=bool(base and base.claims.format == "tokenizer-json"))
-    listed = overlay.extends_base() or bool(base and base.claims.added)
-    if base and own_family:
-        vacant = [
-            e for e in own_family.appended(table) if overlay.piece_at(e.id) is None and overlay.id_of(e.piece) is None
-        ]
-        overlay.lay(vacant, base.name, Weight.YIELDS)
-    for member in layers.members:
-        if member.claims.table:
-            overlay.note_displaced(member.claims.table, member.name)
+        overlay.add(base.claims.tokens.added or (), base.name, Priority.REPLACES)
+    if preset := choose_preset(group.origin, base, companions, options.preset):
+        overlay.add(preset.claims.tokens.added or (), preset.name, Priority.REPLACES, replaceable=True)
+        members.append(preset)
+    _add_companions(overlay, companions, base)
+    files_list_added_tokens = overlay.extends_base() or bool(base and base.claims.tokens.added)
+    if base and base_family:
+        _add_family_tokens(overlay, base_family, base.name)
+    for member in members:
+        if member.claims.tokens.table:
+            overlay.note_displaced(member.claims.tokens.table, member.name)
 
-    in_code = any(m.claims.custom_tokenizer for m in companions) or bool(own_family and own_family.keeps_tokens_in_code)
-    layers.tokens_in_code = base is not None and (in_code or base.claims.tokens_in_code) and not listed
-    if base and base.claims.format in _SENTENCEPIECE:
-        layers.properties["numbering"] = own_family.name if own_family else "sentencepiece"
-    return layers
+    code_adds_tokens = base is not None and (
+        base.claims.tokens.more_in_code
+        or any(member.claims.loader.custom_code for member in companions)
+        or bool(base_family and base_family.keeps_tokens_in_code)
+    )
+    return MergedFiles(overlay, base, members, secondary, family, code_adds_tokens and not files_list_added_tokens)
 
 
-def hear_second_bases(layers: Layers) -> None:
-    """Once all flags are in: a second base vocabulary can only agree with the first, or lose."""
-    overlay = layers.overlay
-    for member in layers.seconds:
-        if (table := member.claims.table) is None:
+def compare_secondary_vocabularies(merged: MergedFiles) -> None:
+    """Record where they contradict the base. Call it after all other files have set their `special` flags."""
+    overlay = merged.overlay
+    for member in merged.secondary_bases:
+        if (table := member.claims.tokens.table) is None:
             continue
-        shift = None
-        if member.claims.format in _SENTENCEPIECE:
-            shift = layers.family
-            if shift is None and table.pieces[:4] != overlay.base.table.pieces[:4]:
-                shift = families.family_shown_by(overlay.base.table)
-        table, first_id = (shift.renumber(table), len(shift.before)) if shift else (table, 0)
-        overlay.compare(table, member.name, member.source.sha256, first_id)
+        family = None
+        if member.format.sentencepiece_ids:
+            family = merged.family
+            if family is None and table.pieces[:4] != overlay.base.table.pieces[:4]:
+                family = families.family_shown_by(overlay.base.table)
+        if family:
+            overlay.compare(family.renumber(table), member.name, member.source.sha256, len(family.before))
+        else:
+            overlay.compare(table, member.name, member.source.sha256)

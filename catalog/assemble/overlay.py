@@ -1,4 +1,4 @@
-"""Added tokens laid over a base vocabulary, with every claim that loses."""
+"""A base vocabulary with the added tokens of a model's files on top, and a record of every conflict among them."""
 
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -8,15 +8,19 @@ from catalog.formats.claims import Added
 from catalog.vocabulary.base import Base
 from catalog.vocabulary.kinds import SPECIAL_BY_TYPE, Usage
 from catalog.vocabulary.table import PieceTable
+from catalog.vocabulary.table_cache import TableCache
 from catalog.vocabulary.tokens import Token
 
+# By the other file's SHA-256 and the first id compared: what `_differences` returned.
+_DIFFERENCES = TableCache[tuple[str | None, int], tuple[list[Added], list[int]]]()
 
-class Weight(Enum):
-    """What an entry may do where the id is not yet its own."""
+
+class Priority(Enum):
+    """What an added token may do at an id that does not hold its piece yet."""
 
     REPLACES = auto()
     """It takes the id from the base vocabulary or a preset."""
-    YIELDS = auto()
+    FILLS_VACANCY = auto()
     """It takes only a vacant id."""
     IGNORED = auto()
     """Loaders never read it, so it can only agree or lose."""
@@ -50,24 +54,24 @@ class Overlay:
         if special is not None:
             self.disputes.flags.setdefault(token_id, set()).add((source, special))
 
-    def lay(self, entries: Iterable[Added], source: str, weight: Weight, *, replaceable: bool = False) -> None:
+    def add(self, entries: Iterable[Added], source: str, priority: Priority, *, replaceable: bool = False) -> None:
         for entry in entries:
-            if self._takes_its_id(entry, source, weight) and weight is not Weight.IGNORED:
+            if self._takes_its_id(entry, source, priority) and priority is not Priority.IGNORED:
                 if entry.id not in self._added or self._added[entry.id][0] != entry.piece:
                     self._added[entry.id] = (entry.piece, source)
                 self.flag(entry.id, source, entry.special)
                 (self._replaceable.add if replaceable else self._replaceable.discard)(entry.id)
 
-    def _takes_its_id(self, entry: Added, source: str, weight: Weight) -> bool:
+    def _takes_its_id(self, entry: Added, source: str, priority: Priority) -> bool:
         held = self.piece_at(entry.id)
         if held == entry.piece:
             self._id_by_piece.setdefault(entry.piece, entry.id)
             return True
         holder = self._source_of(entry.id)
         if held is None:
-            wins = weight is not Weight.IGNORED
+            wins = priority is not Priority.IGNORED
         else:
-            wins = weight is Weight.REPLACES and (entry.id not in self._added or entry.id in self._replaceable)
+            wins = priority is Priority.REPLACES and (entry.id not in self._added or entry.id in self._replaceable)
         elsewhere = self._dispute_piece(entry, source)
         if held is not None and wins:
             self.disputes.flags.pop(entry.id, None)
@@ -76,7 +80,7 @@ class Overlay:
                 self.disputes.ids.append(Dispute(entry.id, held, holder, entry.id, entry.piece, source))
         elif not wins and (held is not None or elsewhere is None):
             self.disputes.ids.append(Dispute(entry.id, entry.piece, source, entry.id, held, holder))
-        if wins and (elsewhere is None or (weight is Weight.REPLACES and source != self.base_source)):
+        if wins and (elsewhere is None or (priority is Priority.REPLACES and source != self.base_source)):
             self._id_by_piece[entry.piece] = entry.id
         return wins
 
@@ -87,7 +91,9 @@ class Overlay:
         """The other id that the piece already has."""
         other = self.id_of(entry.piece)
         # A rank is a learned byte string, and may well spell a special token's name.
-        if other is None or (self.base.table.raw and other not in self._added and other not in self.base.reserved):
+        if other is None or (
+            self.base.table.learned_bytes and other not in self._added and other not in self.base.reserved
+        ):
             return None
         self.disputes.pieces.append(Dispute(entry.id, entry.piece, source, other, entry.piece, self._source_of(other)))
         return other
@@ -96,13 +102,12 @@ class Overlay:
         for token_id, piece in table.displaced:
             self.disputes.ids.append(Dispute(token_id, piece, source, token_id, table.piece_at(token_id), source))
 
-    def compare(self, table: PieceTable, source: str, key: object, first_id: int = 0) -> None:
-        """Hear a second base vocabulary, from `first_id` on. `key` names its content."""
-        known = self.base.table.derived
-        if (key, first_id) not in known:
-            known[key, first_id] = _differences(self.base, table, first_id)
-        differing, special = known[key, first_id]
-        self.lay(differing, source, Weight.IGNORED)
+    def compare(self, table: PieceTable, source: str, sha256: str | None, first_id: int = 0) -> None:
+        """Record where a secondary vocabulary contradicts the model, from `first_id` on."""
+        differing, special = _DIFFERENCES.get(
+            self.base.table, (sha256, first_id), lambda: _differences(self.base, table, first_id)
+        )
+        self.add(differing, source, Priority.IGNORED)
         for token_id in {*special, *self.disputes.flags}:
             if token_id >= first_id and table.piece_at(token_id) == self.piece_at(token_id):
                 self.flag(token_id, source, SPECIAL_BY_TYPE.get(table.type_at(token_id)))

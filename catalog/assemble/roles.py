@@ -1,42 +1,48 @@
-"""Every file's role claims, resolved to tokens, and the one that is in effect."""
+"""Every file's role claims, resolved to tokens, and which claim is in effect for each role."""
 
-from catalog.assemble.layering import Layers, has_decoder
 from catalog.assemble.members import Member
-from catalog.checks.subject import Claim, Voice
+from catalog.assemble.merging import MergedFiles, ignores_legacy_files
+from catalog.assemble.overlay import Overlay
+from catalog.checks.subject import ResolvedRole
+from catalog.formats.format import ClaimSource
 
-_VOICES = {"config": Voice.CONFIG, "generation-config": Voice.GENERATION}
-_PRECEDENCE = {"special-tokens-map": 0, "tokenizer-config": 1, "generation-config": 3, "config": 4}
 
-
-def resolve_roles(layers: Layers) -> list[Claim]:
-    overlay = layers.overlay
-    overruled = has_decoder(layers.members)
+def resolve_roles(merged: MergedFiles) -> list[ResolvedRole]:
+    overlay = merged.overlay
+    ignores_legacy = ignores_legacy_files(merged.members)
     decided: set[str] = set()
-    claims = []
-    for member in sorted(layers.members, key=lambda m: _PRECEDENCE.get(m.claims.format, 2)):
-        speaker = _VOICES.get(member.claims.format, Voice.TOKENIZER)
-        decides = speaker is Voice.TOKENIZER and not (overruled and member.claims.format == "special-tokens-map")
-        overridden = set(decided) if member.claims.format in ("sentencepiece", "tekken", "preset") else set()
-        for role, token_id, piece, foreign in member.claims.roles:
-            if token_id is None or (piece is not None and _is_renumbered(member, layers)):
+    resolved = []
+    for member in sorted(merged.members, key=lambda member: member.format.role_precedence):
+        format = member.format
+        can_decide = format.claim_source is ClaimSource.TOKENIZER and not (ignores_legacy and format.is_legacy)
+        overridden = set(decided) if format.roles_are_defaults else set()
+        for role, token_id, piece, foreign in member.claims.roles.assigned:
+            if token_id is None or (piece is not None and not _has_the_models_ids(member, overlay)):
                 token_id = overlay.id_of(piece or "")
-                if token_id is None and member.claims.format == "sentencepiece":
+                if token_id is None and format.roles_need_their_piece:
                     continue
             else:
                 piece = None if foreign else overlay.piece_at(token_id)
-            effective = decides and role not in decided
-            decided |= {role} if effective else set()
-            voice = Voice.SET_ASIDE if foreign or role in overridden else speaker
-            claims.append(Claim(role, token_id, piece, member.name, effective, voice))
-        decided |= member.claims.unset_roles if decides else set()
-    first_of_each: dict[object, Claim] = {}
-    for claim in sorted(claims, key=lambda claim: claim.voice is Voice.SET_ASIDE):
-        first_of_each.setdefault(
-            (claim.role, claim.source, claim.piece if claim.token_id is None else claim.token_id), claim
-        )
-    return list(first_of_each.values())
+            effective = can_decide and role not in decided
+            if effective:
+                decided.add(role)
+            claimed_by = ClaimSource.SET_ASIDE if foreign or role in overridden else format.claim_source
+            resolved.append(ResolvedRole(role, token_id, piece, member.name, effective, claimed_by))
+        if can_decide:
+            decided |= member.claims.roles.unset
+    return _without_repeats(resolved)
 
 
-def _is_renumbered(member: Member, layers: Layers) -> bool:
-    """Its own ids may not be the model's, so its pieces are looked up."""
-    return member.claims.table is None or member.claims.table.pieces is not layers.overlay.base.table.pieces
+def _has_the_models_ids(member: Member, overlay: Overlay) -> bool:
+    """False for a secondary or renumbered vocabulary, whose roles must be looked up by piece."""
+    table = member.claims.tokens.table
+    return table is not None and table.pieces is overlay.base.table.pieces
+
+
+def _without_repeats(roles: list[ResolvedRole]) -> list[ResolvedRole]:
+    """A config can make one claim at several depths. One that is checked is kept before one that is set aside."""
+    kept: dict[object, ResolvedRole] = {}
+    for role in sorted(roles, key=lambda role: role.claimed_by is ClaimSource.SET_ASIDE):
+        token = role.piece if role.token_id is None else role.token_id
+        kept.setdefault((role.role, role.source, token), role)
+    return list(kept.values())

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from catalog.checks.check import ERROR, INFO, WARNING, Check, quoted
-from catalog.checks.subject import Claim, Subject, Voice
+from catalog.checks.subject import ResolvedRole, Subject
+from catalog.formats.format import ClaimSource
 from catalog.vocabulary.model import Finding
 
 ROLE_UNRESOLVED = Check(
@@ -48,29 +49,29 @@ CHECKS = (ROLE_UNRESOLVED, ROLE_MISMATCH, PAD_IS_EOS, NAME_UNRESOLVED)
 _SHOWN = 5
 
 
-def _label(claim: Claim) -> str:
+def _label(claim: ResolvedRole) -> str:
     if claim.piece is None:
         return f"id {claim.token_id}"
     return quoted(claim.piece) + ("" if claim.token_id is None else f" (id {claim.token_id})")
 
 
-def _differ(one: Claim, other: Claim) -> bool:
+def _differ(one: ResolvedRole, other: ResolvedRole) -> bool:
     """A name without an id may well be the id that has no name."""
     if one.token_id is not None and other.token_id is not None:
         return one.token_id != other.token_id
     return one.piece is not None and other.piece is not None and one.piece != other.piece
 
 
-def _includes(claims: list[Claim], claim: Claim) -> bool:
+def _includes(claims: list[ResolvedRole], claim: ResolvedRole) -> bool:
     return not all(_differ(other, claim) for other in claims)
 
 
 def _unresolved(subject: Subject) -> Iterator[Finding]:
-    missing: dict[tuple[str, int | None, str | None], list[Claim]] = {}
-    for claim in subject.heard():
+    missing: dict[tuple[str, int | None, str | None], list[ResolvedRole]] = {}
+    for claim in subject.checked_roles():
         if claim.token_id is None:
             # CTranslate2 writes a bos into its config whether or not the model has one.
-            lacking = not (claim.role == "bos" and claim.voice is Voice.CONFIG)
+            lacking = not (claim.role == "bos" and claim.claimed_by is ClaimSource.CONFIG)
         else:
             lacking = subject.token_at(claim.token_id) is None and claim.token_id not in subject.media_ids
         if lacking:
@@ -81,20 +82,20 @@ def _unresolved(subject: Subject) -> Iterator[Finding]:
         yield ROLE_UNRESOLVED.finding(fact, claim.source, claim.token_id)
 
 
-def _is_sound_stop(subject: Subject, reference: Claim, claims: list[Claim]) -> bool:
-    stop_list = [claim for claim in subject.heard("eos") if claim.voice is Voice.GENERATION]
+def _is_sound_stop(subject: Subject, reference: ResolvedRole, claims: list[ResolvedRole]) -> bool:
+    stop_list = [claim for claim in subject.checked_roles("eos") if claim.claimed_by is ClaimSource.GENERATION]
     if reference.role == "eos":
         listed = all(_includes(stop_list, claim) for claim in (reference, *claims))
-        return claims[0].voice is Voice.CONFIG and listed
-    if reference.role == "pad" and claims[0].voice is not Voice.TOKENIZER:
+        return claims[0].claimed_by is ClaimSource.CONFIG and listed
+    if reference.role == "pad" and claims[0].claimed_by is not ClaimSource.TOKENIZER:
         second_stops = [stop for stop in subject.stops if all(_differ(stop, c) for c in subject.stops if c.effective)]
         return len(_stop_tokens(subject)) > 1 and all(_includes(second_stops, claim) for claim in claims)
     return False
 
 
 def _mismatches(subject: Subject) -> Iterator[Finding]:
-    by_role: dict[str, dict[str, list[Claim]]] = {}
-    for claim in subject.heard():
+    by_role: dict[str, dict[str, list[ResolvedRole]]] = {}
+    for claim in subject.checked_roles():
         by_role.setdefault(claim.role, {}).setdefault(claim.source, []).append(claim)
     for role, by_file in by_role.items():
         every = [claim for claims in by_file.values() for claim in claims]
@@ -108,8 +109,8 @@ def _mismatches(subject: Subject) -> Iterator[Finding]:
                 yield ROLE_MISMATCH.finding(fact, source, claims[0].token_id)
 
 
-def _stop_tokens(subject: Subject) -> list[Claim]:
-    distinct: list[Claim] = []
+def _stop_tokens(subject: Subject) -> list[ResolvedRole]:
+    distinct: list[ResolvedRole] = []
     for stop in subject.stops:
         distinct += [] if _includes(distinct, stop) else [stop]
     return distinct
@@ -117,8 +118,8 @@ def _stop_tokens(subject: Subject) -> list[Claim]:
 
 def _pad_is_eos(subject: Subject) -> Iterator[Finding]:
     # The pad of generation_config.json only fills a batch's outputs, and plays no part in training.
-    pads = [c for c in subject.heard("pad") if c.effective] or [
-        c for c in subject.heard("pad") if c.voice is Voice.CONFIG
+    pads = [c for c in subject.checked_roles("pad") if c.effective] or [
+        c for c in subject.checked_roles("pad") if c.claimed_by is ClaimSource.CONFIG
     ]
     stops = _stop_tokens(subject)
     if pads and len(stops) == 1 and (pads[0].token_id, pads[0].piece) == (stops[0].token_id, stops[0].piece):
@@ -136,7 +137,7 @@ def _names(subject: Subject) -> Iterator[Finding]:
 
 
 def findings(subject: Subject) -> Iterator[Finding]:
-    if subject.closed:
+    if subject.all_tokens_known:
         yield from _unresolved(subject)
         yield from _names(subject)
     yield from _mismatches(subject)

@@ -69,9 +69,9 @@ def findings(subject: Subject) -> Iterator[Finding]:
         yield ID_GAP.finding(fact, subject.base_source, first, last)
     for first, last in () if scattered else subject.holes:
         fact = f"{subject.base_source or 'the model'} and its companions have no token at {ids_label(first, last)}"
-        if subject.renumbered_from == last + 1:
+        if subject.first_recounted_id == last + 1:
             fact += f", so the tokenizers library will not load the added token at id {last + 1} under that id"
         yield ID_GAP.finding(fact, subject.base_source, first, last)
-    if size and size > end and subject.closed:
+    if size and size > end and subject.all_tokens_known:
         fact = f"{_size_fact(subject)}, and no token uses {ids_label(end, size - 1)}"
         yield UNASSIGNED_ROWS.finding(fact, subject.size_source, end, size - 1)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import NamedTuple
 
 from catalog.checks.rendering import Rendering
+from catalog.formats.format import ClaimSource
 from catalog.vocabulary.ranges import Span
 from catalog.vocabulary.tokens import Token
 
@@ -21,23 +21,15 @@ class Dispute(NamedTuple):
     other_source: str
 
 
-class Voice(Enum):
-    """Who makes a role claim."""
+class ResolvedRole(NamedTuple):
+    """One file's claim about a role, with the id or piece that the vocabulary gives it."""
 
-    TOKENIZER = auto()
-    CONFIG = auto()
-    GENERATION = auto()
-    SET_ASIDE = auto()
-    """Overridden by design, or about another id space: recorded, and never checked."""
-
-
-class Claim(NamedTuple):
     role: str
     token_id: int | None
     piece: str | None
     source: str
     effective: bool
-    voice: Voice
+    claimed_by: ClaimSource
 
 
 @dataclass
@@ -60,16 +52,16 @@ class Subject:
     spans: list[Span]
     """The ids that have a token."""
     base_source: str | None
-    closed: bool
-    """Every token is known: the model is complete, and keeps none in code."""
+    all_tokens_known: bool
+    """The model is complete, and keeps no tokens in code."""
     holes: list[Span]
     """Below the last id, less those that the format or a preset intends."""
-    renumbered_from: int | None
+    first_recounted_id: int | None
     """The first added id that the tokenizers library would not honour."""
     vocab_size: int | None
     embedding_rows: int | None
     size_source: str | None
-    claims: list[Claim]
+    roles: list[ResolvedRole]
     stop_strings: list[str]
     disputes: Disputes
     repeated_pieces: list[tuple[int, int]]
@@ -78,16 +70,18 @@ class Subject:
     template: Rendering | None
     template_source: str | None
 
-    def heard(self, *roles: str) -> list[Claim]:
-        return [c for c in self.claims if c.voice is not Voice.SET_ASIDE and (not roles or c.role in roles)]
+    def checked_roles(self, *roles: str) -> list[ResolvedRole]:
+        return [c for c in self.roles if c.claimed_by is not ClaimSource.SET_ASIDE and (not roles or c.role in roles)]
 
     @property
-    def stops(self) -> list[Claim]:
-        return self.heard("eos", "eot", "eom")
+    def stops(self) -> list[ResolvedRole]:
+        return self.checked_roles("eos", "eot", "eom")
 
     @property
     def media_ids(self) -> set[int | None]:
         """Ids that the model swaps for image or sound features, so that they need no embedding row."""
         media = ("image", "img", "audio", "video", "vision")
-        named = (c for c in self.claims if c.voice is not Voice.TOKENIZER and any(word in c.role for word in media))
+        named = (
+            c for c in self.roles if c.claimed_by is not ClaimSource.TOKENIZER and any(word in c.role for word in media)
+        )
         return {claim.token_id for claim in named} if self.embedding_rows is None else set()

@@ -63,7 +63,7 @@ def _markers(subject: Subject, template: Rendering) -> Iterator[Finding]:
             fact += f", which {subject.base_source} has only as an ordinary piece, id {token.id}"
             yield TEMPLATE_TOKEN_NOT_SPECIAL.finding(fact, source, token.id)
         # A marker that comes from a role is that role's fault.
-        elif subject.closed and (marker in template.source or all(c.piece != marker for c in subject.claims)):
+        elif subject.all_tokens_known and (marker in template.source or all(c.piece != marker for c in subject.roles)):
             yield TEMPLATE_TOKEN_MISSING.finding(f"{fact}, which the vocabulary lacks", source)
 
 
@@ -80,7 +80,7 @@ def _turn_end(subject: Subject, template: Rendering) -> Iterator[Finding]:
         return
     closer = _first_token(subject, template.between or template.after)
     # Where the stops are not all known by name, one of them may be the closer.
-    unsure = not subject.closed and (not stops or any(stop.piece is None for stop in subject.stops))
+    unsure = not subject.all_tokens_known and (not stops or any(stop.piece is None for stop in subject.stops))
     if closer and not unsure:
         settings = ", ".join(map(quoted, sorted(stops))) or "nothing"
         where = "" if closer.id is None else f" (id {closer.id})"

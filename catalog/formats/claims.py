@@ -1,13 +1,9 @@
-"""What one file declares, before it is weighed against the model's other files."""
+"""What one file declares, before it is merged with the model's other files."""
 
-import hashlib
-import json
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from catalog.vocabulary import limits
-from catalog.vocabulary.spelling import spell_bytes
 from catalog.vocabulary.table import PieceTable
 
 
@@ -18,6 +14,8 @@ class Added(NamedTuple):
 
 
 class RoleClaim(NamedTuple):
+    """A role, such as eos, given to a token by its id, its piece, or both."""
+
     role: str
     token_id: int | None = None
     piece: str | None = None
@@ -25,83 +23,91 @@ class RoleClaim(NamedTuple):
     """From a nested config that may describe another id space, such as an audio codec's."""
 
 
-@dataclass
-class Claims:
-    format: str = ""
+@dataclass(frozen=True)
+class TokenClaims:
     table: PieceTable | None = None
     complete: bool = True
     """The table is a base vocabulary, not a list of added tokens."""
-    bare: bool = False
-    """The table is only pieces and ids, so --partial and --complete may say what it is."""
-    languages: dict[str, PieceTable] = field(default_factory=dict)
-    added: list[Added] | None = None
+    completeness_guessed: bool = False
+    """The file holds only pieces and ids, so --partial may overrule `complete`."""
+    languages: Mapping[str, PieceTable] = field(default_factory=dict)
+    """In place of `table`, where one file holds a base vocabulary for each language."""
+    added: Sequence[Added] | None = None
     """None if the file has no such list; an empty one still overrules other files."""
-    names: dict[str, bool | None] = field(default_factory=dict)
+    names: Mapping[str, bool | None] = field(default_factory=dict)
     """Tokens without ids, and whether each is flagged special."""
-    roles: list[RoleClaim] = field(default_factory=list)
-    unset_roles: set[str] = field(default_factory=set)
-    stop_strings: list[str] = field(default_factory=list)
-    properties: dict[str, str] = field(default_factory=dict)
-    templates: dict[str, str] = field(default_factory=dict)
+    more_in_code: bool = False
+    """The format leaves its special tokens to the code that loads it."""
+    gaps_intended: bool = False
+    """An id without a token is normal here, and no fault."""
+    rank_digest: str | None = None
+    """For a tiktoken file, the digest by which its preset is found."""
+
+    @classmethod
+    def of_bare_table(cls, table: PieceTable, *, named_as_base: bool = False) -> "TokenClaims":
+        """For a file that does not say whether it is a whole vocabulary or only some added tokens."""
+        return cls(table, complete=named_as_base or table.looks_complete(), completeness_guessed=True)
+
+
+@dataclass(frozen=True)
+class RoleClaims:
+    assigned: Sequence[RoleClaim] = ()
+    unset: frozenset[str] = frozenset()
+    """Roles set to null, which overrides files of lower precedence."""
+    stop_strings: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class SizeClaims:
     vocab_size: int | None = None
     target_vocab_size: int | None = None
-    embedding_rows: set[int] = field(default_factory=set)
-    shards: list[str] = field(default_factory=list)
-    """The files that a weight index says hold the embedding."""
+    """The decoder's size, in a translation model with two vocabularies."""
+    embedding_rows: frozenset[int] = frozenset()
+    """The row count of each tensor that looks like the token embedding."""
+    embedding_shards: Sequence[str] = ()
+    """The files that hold the embedding, according to a weight index."""
+
+
+@dataclass(frozen=True)
+class LoaderClaims:
+    """Which code loads the tokenizer, and the arguments of that code that change ids."""
+
     tokenizer_class: str | None = None
     model_type: str | None = None
+    custom_code: bool = False
+    """The class ships with the model, so it may add tokens that no file lists."""
     language: str | None = None
+    """Which of the vocabularies in a nested vocab.json is selected."""
     extra_ids: int | None = None
-    custom_tokenizer: bool = False
-    tokens_in_code: bool = False
-    gaps_intended: bool = False
-    rank_digest: str | None = None
-    repeated_keys: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    """How many sentinel tokens T5's class appends."""
+
+
+@dataclass(frozen=True)
+class SettingClaims:
+    properties: Mapping[str, str] = field(default_factory=dict)
+    templates: Mapping[str, str] = field(default_factory=dict)
+    """Chat templates by name. The unnamed one is `default`."""
+
+
+@dataclass(frozen=True)
+class Claims:
+    tokens: TokenClaims = field(default_factory=TokenClaims)
+    roles: RoleClaims = field(default_factory=RoleClaims)
+    sizes: SizeClaims = field(default_factory=SizeClaims)
+    loader: LoaderClaims = field(default_factory=LoaderClaims)
+    settings: SettingClaims = field(default_factory=SettingClaims)
+    format: str = ""
+    """The format's name. A reader sets it only if the content proves to be of another format than its own."""
+    repeated_keys: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    """What the user should hear about how the file was read."""
 
     @property
     def is_base(self) -> bool:
-        return bool(self.languages) or (self.table is not None and self.complete)
+        return bool(self.tokens.languages) or (self.tokens.table is not None and self.tokens.complete)
 
     @property
     def lists_tokens(self) -> bool:
-        return bool(self.table or self.languages or self.added or self.names or any(r.piece for r in self.roles))
-
-
-def bare_claims(table: PieceTable) -> Claims:
-    return Claims(table=table, complete=table.looks_complete(), bare=True)
-
-
-def checked_piece(piece: str) -> str:
-    limits.check_piece_size(len(piece.encode()))
-    return piece
-
-
-def decoded_pieces(raw: Iterable[bytes], metaspace: bool = False) -> tuple[list[str], dict[int, bytes]]:
-    """Pieces as text, and by position the bytes of those that are not UTF-8."""
-    pieces, exact = [], {}
-    for data in raw:
-        try:
-            pieces.append(data.decode())
-        except UnicodeDecodeError:
-            exact[len(pieces)] = data.replace("▁".encode(), b" ") if metaspace else data
-            pieces.append(spell_bytes(data))
-    return pieces, exact
-
-
-def text_digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
-
-
-def setting_digest(setting: object) -> str:
-    return text_digest(json.dumps(setting, sort_keys=True, default=repr))
-
-
-def merges_digest(merges: Iterable[str]) -> str:
-    """The same for the same merges in any format. Each merge is its two pieces and a space."""
-    return text_digest("\n".join(merges))
-
-
-def positive(value: object) -> int | None:
-    """A declared size, if it is one."""
-    return value if type(value) is int and 0 < value <= limits.MAX_ID + 1 else None
+        tokens = self.tokens
+        names_a_piece = any(role.piece for role in self.roles.assigned)
+        return bool(tokens.table or tokens.languages or tokens.added or tokens.names or names_a_piece)

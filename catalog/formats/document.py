@@ -1,14 +1,10 @@
-"""One file on its way to a reader, and the shape of a format."""
+"""One file on its way to a reader."""
 
 import io
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, BinaryIO
 
-from cachetools import LRUCache
-
-from catalog.formats.claims import Claims
+from catalog.formats.memo import Memo
 from catalog.formats.text import encoding, strict_json
 from catalog.formats.text.strict_json import Parsed
 from catalog.vocabulary import limits
@@ -16,22 +12,8 @@ from catalog.vocabulary import limits
 HEAD_BYTES = 2**16
 
 
-class Memo:
-    """Recent results by the digest of their input, so that a base shared by fine-tunes is read once."""
-
-    def __init__(self, tokens: int = 600_000) -> None:
-        self._cache: LRUCache[Hashable, tuple[Any, int]] = LRUCache(tokens, getsizeof=lambda entry: entry[1])
-
-    def get(self, key: Hashable) -> Any:
-        return self._cache.get(key, (None,))[0]
-
-    def keep(self, key: Hashable, value: object, tokens: int) -> None:
-        if tokens <= self._cache.maxsize:
-            self._cache[key] = (value, tokens)
-
-
 class Document:
-    """Each view is made on first use, so a file of weights is never read past its header."""
+    """Its bytes, text, lines and JSON are each made on first use, so weights are never read."""
 
     def __init__(self, name: str, stream: BinaryIO, memo: Memo) -> None:
         self.name = name
@@ -86,12 +68,12 @@ class Document:
         """The JSON object, or nothing."""
         return self.json if isinstance(self.json, dict) else {}
 
+    @property
+    def failed_as_json(self) -> bool:
+        """True if a reader tried the text as JSON, and it was not. Asking this parses nothing."""
+        return "parsed" in vars(self) and self.parsed is None
 
-@dataclass(frozen=True)
-class Format:
-    name: str
-    """What `--as` and `models.format` call it."""
-    recognize: Callable[[Document], bool]
-    read: Callable[[Document], Claims]
-    positional: bool = False
-    """Ids are line numbers, so a stray line would shift them."""
+    @property
+    def repeated_keys(self) -> list[str]:
+        """The keys that repeat, if a reader took the text as JSON. Asking this parses nothing."""
+        return self.parsed.repeated_keys if "parsed" in vars(self) and self.parsed else []

@@ -5,9 +5,9 @@ A label map or a table of scores has the shape of a vocabulary, so shape alone i
 
 import re
 
-from catalog.formats import gguf, llama2c, sentencepiece_model
+from catalog.formats import registry
 from catalog.formats.document import Document
-from catalog.formats.text.encoding import wide_encoding
+from catalog.formats.text.encoding import decode_start
 
 _TOKEN = r"(?:<[^\s<>]{1,60}>|\[[A-Za-z/][^\s\[\]]{0,60}\]|(?:Ġ|▁|\\u0120|\\u2581|\#\#)\w{1,40})"
 _EVIDENCE = re.compile(
@@ -28,7 +28,6 @@ _QUICK_BYTES = 2**14
 
 
 def looks_like_tokens(document: Document) -> bool:
-    if any(f.recognize(document) for f in (gguf.FORMAT, sentencepiece_model.FORMAT, llama2c.FORMAT)):
+    if any(format.has_signature and format.recognize(document) for format in registry.FORMATS.values()):
         return True
-    head = document.head[:_QUICK_BYTES]
-    return _EVIDENCE.search(head.decode(wide_encoding(head) or "utf-8-sig", "replace")) is not None
+    return _EVIDENCE.search(decode_start(document.head[:_QUICK_BYTES])) is not None

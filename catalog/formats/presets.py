@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from catalog.errors import UsageError
-from catalog.formats.claims import Added, Claims, RoleClaim
+from catalog.formats.claims import Added, Claims, RoleClaim, RoleClaims, TokenClaims
+from catalog.formats.format import Content, Format
 
 _WHISPER_LANGUAGES = """en zh de es ru ko fr ja pt tr pl ca nl ar sv it id hi fi vi he uk el ms cs ro da hu ta no th
 ur hr bg lt la mi ml cy sk te fa lv bn sr az sl kn et mk br eu is hy ne mn bs kk sq sw gl mr pa si km sn yo so af oc
@@ -13,25 +14,28 @@ ka be tg sd gu am yi lo uz fo ht ps tk nn mt sa lb my bo tl mg as tt haw ln ha b
 _FIM = ("fim_prefix", "fim_middle", "fim_suffix")
 _LLAMA_ROLES = (("bos", "begin_of_text"), ("eos", "end_of_text"))
 
+# A preset is merged like one more file of the model, though nothing is read.
+FORMAT = Format("preset", Content.BYTES, lambda _: False, lambda _: Claims(), roles_are_defaults=True)
+
 
 @dataclass(frozen=True)
 class Preset:
     name: str
     ranks: int
+    """How many tokens the rank file has."""
     digest: str
     """The start of the rank file's SHA-256."""
     specials: Callable[[], dict[int, str]]
+    """Builds the names by id, each without the `<|` and `|>` around it."""
     roles: tuple[tuple[str, str], ...] = ()
 
     def claims(self) -> Claims:
-        return Claims(
-            format="preset",
-            added=[Added(token_id, f"<|{name}|>", True) for token_id, name in sorted(self.specials().items())],
-            roles=[RoleClaim(role, piece=f"<|{name}|>") for role, name in self.roles],
-        )
+        added = [Added(token_id, f"<|{name}|>", True) for token_id, name in sorted(self.specials().items())]
+        roles = [RoleClaim(role, piece=f"<|{name}|>") for role, name in self.roles]
+        return Claims(TokenClaims(added=added), RoleClaims(roles), format=FORMAT.name)
 
 
-def _from(first_id: int, *names: str) -> dict[int, str]:
+def _numbered_from(first_id: int, *names: str) -> dict[int, str]:
     return dict(enumerate(names, first_id))
 
 
@@ -40,13 +44,15 @@ def _spare(prefix: str, first: int, last: int) -> Iterable[str]:
 
 
 def _harmony() -> dict[int, str]:
-    named = _from(199998, "startoftext", "endoftext") | _from(200002, "return", "constrain")
-    named |= _from(200005, "channel", "start", "end", "message") | {200012: "call", 200018: "endofprompt"}
+    named = _numbered_from(199998, "startoftext", "endoftext") | _numbered_from(200002, "return", "constrain")
+    named |= _numbered_from(200005, "channel", "start", "end", "message") | {200012: "call", 200018: "endofprompt"}
     return {token_id: f"reserved_{token_id}" for token_id in range(200000, 201088)} | named
 
 
 def _llama3(minor: int) -> dict[int, str]:
-    named = _from(128000, "begin_of_text", "end_of_text") | _from(128006, "start_header_id", "end_header_id")
+    named = _numbered_from(128000, "begin_of_text", "end_of_text") | _numbered_from(
+        128006, "start_header_id", "end_header_id"
+    )
     named[128009] = "eot_id"
     if minor >= 1:
         named |= {128004: "finetune_right_pad_id", 128005: "step_id", 128008: "eom_id", 128010: "python_tag"}
@@ -58,7 +64,7 @@ def _llama3(minor: int) -> dict[int, str]:
 
 def _llama4() -> dict[int, str]:
     text, vision = partial(_spare, "text_post_train_"), partial(_spare, "vision_")
-    return _from(
+    return _numbered_from(
         200000,
         *("begin_of_text", "end_of_text", *_FIM, "header_start", "header_end", "eom", "eot", "step", *text(0, 5)),
         *("python_start", "python_end", "finetune_right_pad", *text(8, 68)),
@@ -69,7 +75,7 @@ def _llama4() -> dict[int, str]:
 
 
 def _whisper(first_id: int, languages: int) -> dict[int, str]:
-    return _from(
+    return _numbered_from(
         first_id,
         *("endoftext", "startoftranscript", *_WHISPER_LANGUAGES.split()[:languages]),
         *("translate", "transcribe", "startoflm", "startofprev", "nospeech", "notimestamps"),
@@ -78,16 +84,23 @@ def _whisper(first_id: int, languages: int) -> dict[int, str]:
 
 
 def _qwen() -> dict[int, str]:
-    return _from(151643, "endoftext", "im_start", "im_end", *(f"extra_{n}" for n in range(205)))
+    return _numbered_from(151643, "endoftext", "im_start", "im_end", *(f"extra_{n}" for n in range(205)))
 
 
 PRESETS = {
     preset.name: preset
     for preset in (
-        Preset("r50k_base", 50256, "306cd27f", lambda: _from(50256, "endoftext")),
-        Preset("p50k_base", 50280, "94b5ca7d", lambda: _from(50256, "endoftext")),
-        Preset("p50k_edit", 50280, "94b5ca7d", lambda: _from(50256, "endoftext") | _from(50281, *_FIM)),
-        Preset("cl100k_base", 100256, "223921b7", lambda: _from(100257, "endoftext", *_FIM) | {100276: "endofprompt"}),
+        Preset("r50k_base", 50256, "306cd27f", lambda: _numbered_from(50256, "endoftext")),
+        Preset("p50k_base", 50280, "94b5ca7d", lambda: _numbered_from(50256, "endoftext")),
+        Preset(
+            "p50k_edit", 50280, "94b5ca7d", lambda: _numbered_from(50256, "endoftext") | _numbered_from(50281, *_FIM)
+        ),
+        Preset(
+            "cl100k_base",
+            100256,
+            "223921b7",
+            lambda: _numbered_from(100257, "endoftext", *_FIM) | {100276: "endofprompt"},
+        ),
         Preset("o200k_base", 199998, "446a9538", lambda: {199999: "endoftext", 200018: "endofprompt"}),
         Preset("o200k_harmony", 199998, "446a9538", _harmony),
         Preset("qwen", 151643, "b2b1b8df", _qwen),

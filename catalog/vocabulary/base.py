@@ -11,17 +11,18 @@ from catalog.vocabulary.blocks import WINDOW, Block, Vocabulary
 from catalog.vocabulary.kinds import SPECIAL_BY_TYPE, UNUSED, PieceType, Usage, classify
 from catalog.vocabulary.spelling import BYTE_PIECE, infer_spelling
 from catalog.vocabulary.table import PieceTable
+from catalog.vocabulary.table_cache import TableCache
 from catalog.vocabulary.tokens import ADDED, BYTE, NORMAL, PLACEHOLDER, SPECIAL, Token
 
 # Every special name and byte piece starts with one of these, and every spare name but fairseq's.
 _NOTABLE_STARTS = frozenset("<[")
+_BASES: "TableCache[None, Base]" = TableCache()
 
 
 class Base:
     def __init__(self, table: PieceTable) -> None:
-        # A copy without the memo that will hold this base: with a cycle, a base would outlive its place in the cache.
+        # The cache keeps this base for as long as `table` lives, so holding `table` itself would keep both forever.
         self.table = copy(table)
-        self.table.derived = {}
         self.spelling = table.spelling or infer_spelling(table.pieces)
         self._spelled = self.spelling.decode(table.pieces)
         notable = {table.ids[at]: self._token_at(at, UNUSED) for at in self._notable_positions()}
@@ -30,10 +31,8 @@ class Base:
 
     @classmethod
     def of(cls, table: PieceTable) -> "Base":
-        if "base" not in table.derived:
-            table.derived["base"] = cls(table)
-        base: Base = table.derived["base"]
-        return base
+        """The decoded form of the table, built once however many models share it."""
+        return _BASES.get(table, None, lambda: cls(table))
 
     def token(self, token_id: int, usage: Usage = UNUSED) -> Token | None:
         at = self.table.position(token_id)
@@ -61,7 +60,7 @@ class Base:
             if (last := table.id_by_piece[piece]) != token_id:
                 one, other = self._token_at(at, UNUSED), self.token(last)
                 # A control token and a learned byte string are told apart by the encoder.
-                if other and one.data == other.data and not (table.raw and one.reserved != other.reserved):
+                if other and one.data == other.data and not (table.learned_bytes and one.reserved != other.reserved):
                     found.append((token_id, last))
         return found
 
@@ -76,13 +75,13 @@ class Base:
         table = self.table
         token_id, piece = table.ids[at], table.pieces[at]
         piece_type = table.types[at] if table.types else PieceType.UNTYPED
-        if table.raw and piece_type == PieceType.UNTYPED and usage == UNUSED:
+        if table.learned_bytes and piece_type == PieceType.UNTYPED and usage == UNUSED:
             return Token(token_id, piece, self._spelled[at], NORMAL, None)
         is_byte = self.spelling.is_byte(piece) and piece_type in (PieceType.UNTYPED, PieceType.BYTE)
         is_byte |= piece_type == PieceType.BYTE and BYTE_PIECE.fullmatch(piece) is not None
-        kind, special = classify(piece, piece_type, usage, special_by_name=not table.flagged, is_byte=is_byte)
-        if token_id in table.exact:
-            data = table.exact[token_id]
+        kind, special = classify(piece, piece_type, usage, special_by_name=not table.marks_special, is_byte=is_byte)
+        if token_id in table.exact_bytes:
+            data = table.exact_bytes[token_id]
         elif kind in (SPECIAL, PLACEHOLDER):
             data = piece.encode()
         elif kind == ADDED:
@@ -94,8 +93,8 @@ class Base:
     def _notable_positions(self) -> set[int]:
         """Where a token may be anything but a normal piece, plainly spelled."""
         table = self.table
-        found = {bisect_left(table.ids, token_id) for token_id in table.exact}
-        if not table.raw:
+        found = {bisect_left(table.ids, token_id) for token_id in table.exact_bytes}
+        if not table.learned_bytes:
             found.update([at for at, piece in enumerate(table.pieces) if piece[:1] in _NOTABLE_STARTS])
             if "madeupword" in "".join(table.pieces):
                 found.update(at for at, piece in enumerate(table.pieces) if piece.startswith("madeupword"))

@@ -33,6 +33,16 @@ def check_nesting(depth: int) -> None:
         raise _past("the nesting is too deep", f"{MAX_NESTING} levels")
 
 
+def checked_piece(piece: str) -> str:
+    check_piece_size(len(piece.encode()))
+    return piece
+
+
+def valid_size(value: object) -> int | None:
+    """A declared size of a vocabulary, or None if the value cannot be one."""
+    return value if type(value) is int and 0 < value <= MAX_ID + 1 else None
+
+
 def checked_id(value: object, piece: str) -> int:
     if type(value) is not int or not 0 <= value <= MAX_ID:
         raise FormatError(

@@ -1,7 +1,7 @@
 """The pieces that one file lists, by id."""
 
 from bisect import bisect_left
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -19,17 +19,17 @@ class PieceTable:
     spelling: Spelling | None = None
     """None where the file does not state it."""
     types: Sequence[int] | None = None
-    exact: dict[int, bytes] = field(default_factory=dict)
+    """A `PieceType` for each piece, if the format has types."""
+    exact_bytes: dict[int, bytes] = field(default_factory=dict)
     """Bytes, by id, that the spelling cannot give."""
-    flagged: bool = False
+    marks_special: bool = False
     """The format marks its special tokens, so a name such as <s> proves nothing."""
-    raw: bool = False
+    learned_bytes: bool = False
     """Untyped pieces are learned byte strings, whatever they happen to spell."""
     literal_user_defined: bool = False
+    """A user-defined piece stands for its own text, so a ▁ in it is not a space."""
     displaced: list[tuple[int, str]] = field(default_factory=list)
     """Entries that lost their id to an earlier entry."""
-    derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
-    """Work done on this table, kept for the next fine-tune that shares it."""
 
     def __post_init__(self) -> None:
         limits.check_count(len(self.pieces))
@@ -38,7 +38,7 @@ class PieceTable:
             limits.check_piece_size(max(map(self._stored_size, self.pieces)))
 
     def _stored_size(self, piece: str) -> int:
-        return len(piece) if self.raw else len(piece.encode())
+        return len(piece) if self.learned_bytes else len(piece.encode())
 
     @classmethod
     def from_entries(cls, ids: Sequence[Any], pieces: list[str], **traits: Any) -> "PieceTable":

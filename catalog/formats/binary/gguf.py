@@ -8,11 +8,15 @@ from typing import Any, TypeGuard
 import msgspec
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims, RoleClaim, decoded_pieces, positive
-from catalog.formats.document import Document, Format
-from catalog.formats.gguf_header import read_header
+from catalog.formats.binary.gguf_header import Header, read_header
+from catalog.formats.claims import Claims, RoleClaim, RoleClaims, SettingClaims, SizeClaims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.memo import Memo
+from catalog.formats.pieces import decoded_pieces
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import SPARE_NAME, PieceType
+from catalog.vocabulary.limits import valid_size
 from catalog.vocabulary.spelling import BYTE_LEVEL, LITERAL, METASPACE, SENTENCEPIECE, Spelling
 from catalog.vocabulary.table import PieceTable
 
@@ -56,7 +60,13 @@ def _table(model: str, tokens: list[bytes], types: Any) -> PieceTable:
             if piece.startswith(f"{METASPACE}[") and SPARE_NAME.fullmatch(piece[1:]):
                 types[i], exact[i] = PieceType.UNUSED, piece[1:].encode()
     return PieceTable(
-        range(len(pieces)), pieces, spelling, types, exact, flagged=bool(types), literal_user_defined=model != "gemma4"
+        range(len(pieces)),
+        pieces,
+        spelling,
+        types,
+        exact,
+        marks_special=bool(types),
+        literal_user_defined=model != "gemma4",
     )
 
 
@@ -86,33 +96,64 @@ def _is_strings(value: Any) -> TypeGuard[list[bytes]]:
     return isinstance(value, list) and bool(value) and isinstance(value[0], bytes)
 
 
+def _templates(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for key, value in fields.items():
+        if (found := _TEMPLATE_KEY.fullmatch(key)) and _text(value):
+            yield found[1] or "default", _text(value)
+
+
+def _sizes(header: Header) -> SizeClaims:
+    architecture = _text(header.fields.get("general.architecture"))
+    # Dimensions are stored in reverse: the width, then the rows.
+    shape = header.shapes.get("token_embd.weight", ())
+    rows = valid_size(shape[1]) if len(shape) == 2 else None
+    return SizeClaims(
+        vocab_size=valid_size(header.fields.get(f"{architecture}.vocab_size")),
+        embedding_rows=frozenset([rows] if rows else []),
+    )
+
+
+def _shared_table(fields: dict[str, Any], model: str, memo: Memo) -> PieceTable | None:
+    """Each quantization of a model repeats its vocabulary, so the table is built once."""
+    tokens, types = fields.get(f"{_KEY}tokens"), fields.get(f"{_KEY}token_type")
+    if not tokens:
+        return None
+    if not _is_strings(tokens):
+        raise FormatError("its tokens are not strings; convert the model again")
+    digest = hashlib.sha256(msgspec.msgpack.encode([model, tokens, types])).digest()
+    table: PieceTable | None = memo.get(digest)
+    if table is None:
+        table = _table(model, tokens, types)
+        memo.keep(digest, table, len(table))
+    return table
+
+
 def _read(document: Document) -> Claims:
     header = read_header(document.stream, document.size)
     fields, document.header = header.fields, header.data
     model = _text(fields.get(f"{_KEY}model"))
-    claims = Claims(
-        roles=list(_roles(fields)),
-        properties=dict(_properties(fields, model)),
-        vocab_size=positive(fields.get(f"{_text(fields.get('general.architecture'))}.vocab_size")),
+    return Claims(
+        tokens=TokenClaims(_shared_table(fields, model, document.memo)),
+        roles=RoleClaims(list(_roles(fields))),
+        sizes=_sizes(header),
+        settings=SettingClaims(dict(_properties(fields, model)), dict(_templates(fields))),
         repeated_keys=header.repeated_keys,
     )
-    for key, value in fields.items():
-        if (template := _TEMPLATE_KEY.fullmatch(key)) and _text(value):
-            claims.templates[template[1] or "default"] = _text(value)
-    # Dimensions are stored in reverse: the width, then the rows.
-    if len(shape := header.shapes.get("token_embd.weight", ())) == 2 and (rows := positive(shape[1])):
-        claims.embedding_rows = {rows}
-    tokens, types = fields.get(f"{_KEY}tokens"), fields.get(f"{_KEY}token_type")
-    if _is_strings(tokens):
-        # Each quantization of a model repeats its vocabulary.
-        digest = hashlib.sha256(msgspec.msgpack.encode([model, tokens, types])).digest()
-        if (table := document.memo.get(digest)) is None:
-            table = _table(model, tokens, types)
-            document.memo.keep(digest, table, len(table))
-        claims.table = table
-    elif tokens:
-        raise FormatError("its tokens are not strings; convert the model again")
-    return claims
 
 
-FORMAT = Format("gguf", lambda document: document.head.startswith(b"GGUF") and b"\0" in document.head[4:8], _read)
+def _recognize(document: Document) -> bool:
+    """The version number holds a zero byte, which tells the file from a text that begins with the word."""
+    return document.head.startswith(b"GGUF") and b"\0" in document.head[4:8]
+
+
+FORMAT = Format(
+    "gguf",
+    Content.HEADER,
+    _recognize,
+    _read,
+    has_signature=True,
+    self_contained=True,
+    base_rank=1,
+    declares_settings=True,
+    read_by_llama_cpp=True,
+)

@@ -26,9 +26,9 @@ class _Cursor:
     def __init__(self, stream: BinaryIO, file_size: int) -> None:
         self.stream, self.file_size = stream, file_size
         self.buffer, self.at = b"", 0
-        self.order, self.length = "<", "Q"
+        self.order, self.length_code = "<", "Q"
 
-    def allow(self, count: int) -> None:
+    def check_fits(self, count: int) -> None:
         """Check a declared length before anything is allocated for it."""
         if self.at + count > self.file_size:
             raise FormatError(
@@ -36,9 +36,10 @@ class _Cursor:
             )
         limits.check_size(self.at + count, "the header")
 
-    def need(self, count: int) -> None:
+    def load(self, count: int) -> None:
+        """Make sure that the buffer holds the next `count` bytes."""
         if (missing := self.at + count - len(self.buffer)) > 0:
-            self.allow(count)
+            self.check_fits(count)
             # The header has no length field, so it is read in growing steps.
             self.buffer += self.stream.read(max(missing, _CHUNK, len(self.buffer) // 2))
             if self.at + count > len(self.buffer):
@@ -46,7 +47,7 @@ class _Cursor:
 
     def numbers(self, code: str, count: int) -> tuple[Any, ...]:
         size = struct.calcsize(f"<{code}") * count
-        self.need(size)
+        self.load(size)
         self.at += size
         return struct.unpack_from(f"{self.order}{count}{code}", self.buffer, self.at - size)
 
@@ -54,13 +55,14 @@ class _Cursor:
         return self.numbers(code, 1)[0]
 
     def strings(self, count: int) -> list[bytes]:
-        prefix = struct.Struct(self.order + self.length)
+        prefix = struct.Struct(self.order + self.length_code)
         width, size_at = prefix.size, prefix.unpack_from
-        self.allow(count * width)
+        self.check_fits(count * width)
         found: list[bytes] = []
         while len(found) < count:
-            self.need(width)
-            self.need(width + size_at(self.buffer, self.at)[0])
+            self.load(width)
+            self.load(width + size_at(self.buffer, self.at)[0])
+            # Take every string that is already buffered, in a tight loop: a header holds up to a million.
             buffer, at, last = self.buffer, self.at, len(self.buffer)
             for _ in range(count - len(found)):
                 start = at + width
@@ -79,8 +81,8 @@ class _Cursor:
         if value_type != _ARRAY:
             raise FormatError(f"its GGUF header has the unknown value type {value_type}; download it again")
         limits.check_nesting(depth + 1)
-        item_type, count = self.number("I"), self.number(self.length)
-        self.allow(count)
+        item_type, count = self.number("I"), self.number(self.length_code)
+        self.check_fits(count)
         limits.check_count(count)
         if item_type == _STRING:
             return self.strings(count)
@@ -96,14 +98,16 @@ def read_header(stream: BinaryIO, file_size: int) -> Header:
         raise FormatError("it does not start with GGUF; check the format, or download it again")
     version = cursor.number("I")
     if version & 0xFFFF == 0:
+        # Only the version shows that a file is big-endian.
         cursor.order, version = ">", int.from_bytes(version.to_bytes(4, "little"), "big")
     if version not in (1, 2, 3):
         raise FormatError(
             f"GGUF version {version} is not one of 1 to 3; upgrade vocab-catalog, or download the file again"
         )
-    cursor.length = "I" if version == 1 else "Q"
-    tensor_count, key_count = cursor.numbers(cursor.length, 2)
-    cursor.allow(tensor_count * 20 + key_count * 9)
+    cursor.length_code = "I" if version == 1 else "Q"
+    tensor_count, key_count = cursor.numbers(cursor.length_code, 2)
+    # A tensor's description takes at least 20 bytes, and a key with its value 9.
+    cursor.check_fits(tensor_count * 20 + key_count * 9)
     limits.check_count(tensor_count + key_count)
     for _ in range(key_count):
         key = cursor.strings(1)[0].decode(errors="replace")
@@ -116,7 +120,7 @@ def read_header(stream: BinaryIO, file_size: int) -> Header:
         name, dimensions = cursor.strings(1)[0].decode(errors="replace"), cursor.number("I")
         if not name or dimensions > _MAX_DIMENSIONS:
             raise FormatError("its GGUF header has a damaged tensor description; download it again")
-        header.shapes[name] = cursor.numbers(cursor.length, dimensions)
+        header.shapes[name] = cursor.numbers(cursor.length_code, dimensions)
         cursor.numbers("B", 12)  # Its type and offset.
     header.data = cursor.buffer[: cursor.at]
     return header

@@ -4,8 +4,10 @@ import struct
 from collections.abc import Iterator
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims, RoleClaim, decoded_pieces
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, RoleClaim, RoleClaims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.pieces import decoded_pieces
 from catalog.vocabulary import limits
 from catalog.vocabulary.spelling import Spelling
 from catalog.vocabulary.table import PieceTable
@@ -48,7 +50,8 @@ def _read(document: Document) -> Claims:
         if raw[token_id : token_id + 1] == [b"\n" + name + b"\n"]:
             exact[token_id] = name
             roles.append(RoleClaim(role, token_id))
-    return Claims(table=PieceTable(range(len(pieces)), pieces, Spelling(byte_fallback=True), exact=exact), roles=roles)
+    table = PieceTable(range(len(pieces)), pieces, Spelling(byte_fallback=True), exact_bytes=exact)
+    return Claims(TokenClaims(table), RoleClaims(roles))
 
 
-FORMAT = Format("llama2c", _recognize, _read)
+FORMAT = Format("llama2c", Content.BYTES, _recognize, _read, has_signature=True, base_rank=5)

@@ -3,10 +3,12 @@
 import re
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims, positive
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, SizeClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
 from catalog.formats.text import strict_json
 from catalog.vocabulary import limits
+from catalog.vocabulary.limits import valid_size
 
 _EMBEDDING = re.compile(
     r"(?:^|\.)(?:embed_tokens|wte|word_embeddings|tok_embeddings|embed_in|shared|token_embeddings?"
@@ -40,16 +42,19 @@ def _read(document: Document) -> Claims:
         entry.get("shape") for name, entry in parsed.value.items() if _is_embedding(name) and isinstance(entry, dict)
     ]
     # A quantized embedding can be flattened to one column, whose length is no row count.
-    counts = (positive(s[0]) for s in shapes if isinstance(s, list) and len(s) == 2 and s[1] != 1)
-    return Claims(embedding_rows=set(filter(None, counts)))
+    counts = (valid_size(s[0]) for s in shapes if isinstance(s, list) and len(s) == 2 and s[1] != 1)
+    return Claims(sizes=SizeClaims(embedding_rows=frozenset(filter(None, counts))))
 
 
 def _read_index(document: Document) -> Claims:
     shards = document.fields.get("weight_map")
     if not isinstance(shards, dict):
         raise FormatError("it has no weight_map; download it again")
-    return Claims(shards=sorted({str(shard) for tensor, shard in shards.items() if _is_embedding(tensor)}))
+    with_embedding = {str(shard) for tensor, shard in shards.items() if _is_embedding(tensor)}
+    return Claims(sizes=SizeClaims(embedding_shards=sorted(with_embedding)))
 
 
-FORMAT = Format("safetensors", _recognize, _read)
-INDEX = Format("safetensors-index", lambda document: isinstance(document.fields.get("weight_map"), dict), _read_index)
+FORMAT = Format("safetensors", Content.HEADER, _recognize, _read)
+INDEX = Format(
+    "safetensors-index", Content.JSON, lambda document: isinstance(document.fields.get("weight_map"), dict), _read_index
+)

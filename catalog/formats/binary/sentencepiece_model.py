@@ -4,8 +4,10 @@ import re
 from typing import Any
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims, RoleClaim, decoded_pieces
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, RoleClaim, RoleClaims, SettingClaims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.pieces import decoded_pieces
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import PieceType
 from catalog.vocabulary.spelling import SENTENCEPIECE
@@ -20,9 +22,12 @@ def _recognize(document: Document) -> bool:
     head = document.head
     if not (found := _FIRST_PIECE.match(head)):
         return False
-    size, text_end = found[1][0], 4 + found[2][0]
-    follows = head[text_end : text_end + 1] in (b"\x15", b"\x18") or text_end == 2 + size
-    return follows and 0 <= 2 + size - text_end <= 7 and head[2 + size : 3 + size] in (b"\n", b"\x12", b"")
+    piece_end, text_end = 2 + found[1][0], 4 + found[2][0]
+    # The text is followed by a score (tag 0x15), a type (tag 0x18) or nothing, in at most 7 bytes.
+    fields_fit = head[text_end : text_end + 1] in (b"\x15", b"\x18") or text_end == piece_end
+    # Then comes another piece (tag 0x0A), the trainer's settings (tag 0x12) or the end.
+    next_tag = head[piece_end : piece_end + 1]
+    return fields_fit and 0 <= piece_end - text_end <= 7 and next_tag in (b"\n", b"\x12", b"")
 
 
 def _parse(data: bytes) -> Any:
@@ -46,19 +51,30 @@ def _read(document: Document) -> Claims:
     if set(map(type, pieces)) != {str}:
         pieces, exact = decoded_pieces((p if isinstance(p, bytes) else p.encode() for p in pieces), metaspace=True)
     types = bytes([entry.type for entry in model.pieces])
-    table = PieceTable(range(len(pieces)), pieces, SENTENCEPIECE, types, exact, flagged=True)
-    claims = Claims(table=table)
+    table = PieceTable(range(len(pieces)), pieces, SENTENCEPIECE, types, exact, marks_special=True)
+    properties = {}
     if model.HasField("trainer_spec"):
-        claims.properties["algorithm"] = _ALGORITHMS[model.trainer_spec.model_type]
+        properties["algorithm"] = _ALGORITHMS[model.trainer_spec.model_type]
     else:
         # The pieces come first, so a file cut between two of them still parses.
         document.notes.append("it has no trainer settings after its pieces, so it may be cut short")
     # The runtime ignores the ids in trainer_spec. It looks up the named pieces and checks their type.
+    roles = []
     for role in ("unk", "bos", "eos", "pad"):
         token_id = table.id_by_piece.get(getattr(model.trainer_spec, f"{role}_piece"))
         if token_id is not None and types[token_id] == (PieceType.UNKNOWN if role == "unk" else PieceType.CONTROL):
-            claims.roles.append(RoleClaim(role, token_id, pieces[token_id]))
-    return claims
+            roles.append(RoleClaim(role, token_id, pieces[token_id]))
+    return Claims(TokenClaims(table), RoleClaims(roles), settings=SettingClaims(properties))
 
 
-FORMAT = Format("sentencepiece", _recognize, _read)
+FORMAT = Format(
+    "sentencepiece",
+    Content.BYTES,
+    _recognize,
+    _read,
+    has_signature=True,
+    base_rank=4,
+    sentencepiece_ids=True,
+    roles_are_defaults=True,
+    roles_need_their_piece=True,
+)

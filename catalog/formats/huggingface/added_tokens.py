@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Added, checked_piece
-from catalog.vocabulary.limits import checked_id
+from catalog.formats.claims import Added
+from catalog.vocabulary.limits import checked_id, checked_piece
 
 
 def content_of(token: Any) -> str | None:
@@ -15,6 +15,7 @@ def content_of(token: Any) -> str | None:
 
 
 def id_from_key(key: Any) -> Any:
+    """JSON keys are strings, so "7" is the id 7. Anything else is returned as it is."""
     return int(key) if isinstance(key, str) and key.isascii() and key.isdigit() and len(key) < 30 else key
 
 

@@ -1,7 +1,8 @@
 """chat_template.jinja, and the named templates beside it."""
 
-from catalog.formats.claims import Claims
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, SettingClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
 from catalog.formats.text.encoding import require_unicode
 
 
@@ -10,7 +11,10 @@ def _read(document: Document) -> Claims:
     folder, _, file = document.name.rpartition("/")
     # transformers reads the file in text mode, so CRLF reaches it as LF.
     source = document.text.replace("\r\n", "\n")
-    return Claims(templates={file.removesuffix(".jinja") if folder else "default": source} if source else {})
+    name = file.removesuffix(".jinja") if folder else "default"
+    return Claims(settings=SettingClaims(templates={name: source} if source else {}))
 
 
-FORMAT = Format("chat-template", lambda document: document.name.endswith(".jinja"), _read)
+FORMAT = Format(
+    "chat-template", Content.BYTES, lambda document: document.name.endswith(".jinja"), _read, declares_settings=True
+)

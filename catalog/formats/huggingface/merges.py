@@ -1,7 +1,9 @@
 """merges.txt: two pieces a line, and no ids."""
 
-from catalog.formats.claims import Claims, merges_digest
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, SettingClaims
+from catalog.formats.digests import merges_digest
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
 
 
 def _recognize(document: Document) -> bool:
@@ -11,7 +13,7 @@ def _recognize(document: Document) -> bool:
 def _read(document: Document) -> Claims:
     # Only the version line is a comment: "# #" is a real merge.
     merges = (line for line in document.lines if line and not line.startswith("#version"))
-    return Claims(properties={"algorithm": "bpe", "merges_digest": merges_digest(merges)})
+    return Claims(settings=SettingClaims({"algorithm": "bpe", "merges_digest": merges_digest(merges)}))
 
 
-FORMAT = Format("merges", _recognize, _read)
+FORMAT = Format("merges", Content.BYTES, _recognize, _read, joins_under_any_name=True, properties_are_fallback=True)

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from catalog.formats.claims import Claims, RoleClaim, checked_piece, positive
-from catalog.formats.document import Document, Format
-from catalog.formats.tokenizer_config import object_in, text_in
-from catalog.vocabulary.limits import checked_id
+from catalog.formats.claims import Claims, LoaderClaims, RoleClaim, RoleClaims, SizeClaims
+from catalog.formats.document import Document
+from catalog.formats.format import ClaimSource, Content, Format
+from catalog.formats.huggingface.tokenizer_config import object_in, text_in
+from catalog.vocabulary.limits import checked_id, checked_piece, valid_size
 
 _TEXT_CONFIGS = (
     "text_config",
@@ -25,7 +26,7 @@ _FEW_KEYS = 200
 def _vocab_size(fields: dict[str, Any]) -> int | None:
     """The language model's own size comes first: LLaVA keeps a stale one at the top."""
     nested = (_vocab_size(fields[key]) for key in _TEXT_CONFIGS if isinstance(fields.get(key), dict))
-    return next(filter(None, nested), None) or positive(fields.get("vocab_size"))
+    return next(filter(None, nested), None) or valid_size(fields.get("vocab_size"))
 
 
 def _role_claims(fields: dict[str, Any], foreign: bool = False) -> Iterator[RoleClaim]:
@@ -42,28 +43,25 @@ def _role_claims(fields: dict[str, Any], foreign: bool = False) -> Iterator[Role
 def _read_config(document: Document) -> Claims:
     fields = object_in(document)
     auto_map = fields.get("auto_map")
-    claims = Claims(
-        roles=list(_role_claims(fields)),
-        vocab_size=_vocab_size(fields),
-        target_vocab_size=positive(fields.get("decoder_vocab_size")),
-        model_type=text_in(fields, "model_type"),
+    loader = LoaderClaims(
         tokenizer_class=text_in(fields, "tokenizer_class"),
-        custom_tokenizer=isinstance(auto_map, dict) and bool(auto_map.get("AutoTokenizer")),
+        model_type=text_in(fields, "model_type"),
+        custom_code=isinstance(auto_map, dict) and bool(auto_map.get("AutoTokenizer")),
     )
-    if claims.model_type is None:
+    roles = list(_role_claims(fields))
+    if loader.model_type is None:
         # CTranslate2 names its roles by piece.
         pieces = {role: text_in(fields, f"{role}_token") for role in ("bos", "eos", "unk")}
-        claims.roles += [RoleClaim(role, piece=checked_piece(piece)) for role, piece in pieces.items() if piece]
-    return claims
+        roles += [RoleClaim(role, piece=checked_piece(piece)) for role, piece in pieces.items() if piece]
+    sizes = SizeClaims(_vocab_size(fields), target_vocab_size=valid_size(fields.get("decoder_vocab_size")))
+    return Claims(roles=RoleClaims(roles), sizes=sizes, loader=loader)
 
 
 def _read_generation(document: Document) -> Claims:
     fields = object_in(document)
     stops = fields.get("stop_strings")
-    return Claims(
-        roles=list(_role_claims(fields)),
-        stop_strings=[stop for stop in (stops if isinstance(stops, list) else [stops]) if isinstance(stop, str)],
-    )
+    stop_strings = [stop for stop in (stops if isinstance(stops, list) else [stops]) if isinstance(stop, str)]
+    return Claims(roles=RoleClaims(list(_role_claims(fields)), stop_strings=stop_strings))
 
 
 def _is_settings(document: Document) -> bool:
@@ -84,5 +82,12 @@ def _is_generation(document: Document) -> bool:
     return _is_settings(document) and "eos_token_id" in document.fields and not _is_config(document)
 
 
-CONFIG = Format("config", _is_config, _read_config)
-GENERATION_CONFIG = Format("generation-config", _is_generation, _read_generation)
+CONFIG = Format("config", Content.JSON, _is_config, _read_config, role_precedence=4, claim_source=ClaimSource.CONFIG)
+GENERATION_CONFIG = Format(
+    "generation-config",
+    Content.JSON,
+    _is_generation,
+    _read_generation,
+    role_precedence=3,
+    claim_source=ClaimSource.GENERATION,
+)

@@ -1,11 +1,14 @@
 """tokenizer_config.json and special_tokens_map.json: roles, added tokens and settings."""
 
+from dataclasses import replace
 from typing import Any
 
 from catalog.errors import FormatError
-from catalog.formats.added_tokens import added_entries, content_of
-from catalog.formats.claims import Claims, RoleClaim
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Added, Claims, LoaderClaims, RoleClaim, RoleClaims, SettingClaims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.huggingface import chat_template
+from catalog.formats.huggingface.added_tokens import added_entries, content_of
 
 _ROLE_KEYS = {f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")}
 _LIST_KEYS = ("additional_special_tokens", "extra_special_tokens")
@@ -24,20 +27,22 @@ def text_in(fields: dict[str, Any], key: str) -> str | None:
     return fields[key] if isinstance(fields.get(key), str) else None
 
 
-def read_roles(fields: dict[str, Any]) -> Claims:
-    claims = Claims()
-    named = {key: value for key, value in fields.items() if key.endswith("_token") and key not in _CREDENTIALS}
+def read_special_tokens(fields: dict[str, Any]) -> Claims:
+    """The keys that both files have: a token for each role, and lists of more special tokens."""
+    by_role = {key: value for key, value in fields.items() if key.endswith("_token") and key not in _CREDENTIALS}
+    names: dict[str, bool | None] = {}
     for key in (*_LIST_KEYS, "model_specific_special_tokens"):
         if isinstance(tokens := fields.get(key), dict):
-            named = tokens | named
+            by_role = tokens | by_role
         elif isinstance(tokens, list):
-            claims.names |= {piece: True for token in tokens if (piece := content_of(token))}
-    for key, token in named.items():
+            names |= {piece: True for token in tokens if (piece := content_of(token))}
+    assigned, unset = [], set()
+    for key, token in by_role.items():
         if piece := content_of(token):
-            claims.roles.append(RoleClaim(key.removesuffix("_token"), piece=piece))
+            assigned.append(RoleClaim(key.removesuffix("_token"), piece=piece))
         elif token is None:
-            claims.unset_roles.add(key.removesuffix("_token"))
-    return claims
+            unset.add(key.removesuffix("_token"))
+    return Claims(TokenClaims(names=names), RoleClaims(assigned, frozenset(unset)))
 
 
 def _templates(value: Any) -> dict[str, str]:
@@ -47,27 +52,43 @@ def _templates(value: Any) -> dict[str, str]:
     return {name: source for name, source in named.items() if isinstance(source, str) and source}
 
 
+def _added_tokens(fields: dict[str, Any]) -> list[Added] | None:
+    if "added_tokens_decoder" not in fields:
+        return None
+    decoder = fields["added_tokens_decoder"] or {}
+    if not isinstance(decoder, dict):
+        raise FormatError("added_tokens_decoder is not a map of ids to tokens; export it again")
+    return added_entries(decoder.items())
+
+
+def _settings(fields: dict[str, Any]) -> SettingClaims:
+    properties = {}
+    for role in ("bos", "eos"):
+        if isinstance(flag := fields.get(f"add_{role}_token"), bool):
+            properties[f"add_{role}"] = str(flag).lower()
+    return SettingClaims(properties, _templates(fields.get("chat_template")))
+
+
+def _loader(fields: dict[str, Any]) -> LoaderClaims:
+    auto_map, extra_ids = fields.get("auto_map"), fields.get("extra_ids")
+    return LoaderClaims(
+        tokenizer_class=text_in(fields, "tokenizer_class"),
+        custom_code=bool(auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map),
+        language=text_in(fields, "target_lang"),
+        extra_ids=extra_ids if type(extra_ids) is int and extra_ids >= 0 else None,
+    )
+
+
 def _read_config(document: Document) -> Claims:
     fields = object_in(document)
-    claims = read_roles(fields)
-    if "added_tokens_decoder" in fields:
-        decoder = fields["added_tokens_decoder"] or {}
-        if not isinstance(decoder, dict):
-            raise FormatError("added_tokens_decoder is not a map of ids to tokens; export it again")
-        claims.added = added_entries(decoder.items())
-    for end in ("bos", "eos"):
-        if isinstance(flag := fields.get(f"add_{end}_token"), bool):
-            claims.properties[f"add_{end}"] = str(flag).lower()
-    claims.templates = _templates(fields.get("chat_template"))
-    claims.tokenizer_class = text_in(fields, "tokenizer_class")
-    claims.language = text_in(fields, "target_lang")
-    auto_map = fields.get("auto_map")
-    claims.custom_tokenizer = bool(auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map)
-    if type(extra_ids := fields.get("extra_ids")) is int and extra_ids >= 0:
-        claims.extra_ids = extra_ids
-    if document.name == "chat_template.json":
-        claims.format = "chat-template"
-    return claims
+    special = read_special_tokens(fields)
+    return Claims(
+        tokens=replace(special.tokens, added=_added_tokens(fields)),
+        roles=special.roles,
+        loader=_loader(fields),
+        settings=_settings(fields),
+        format=chat_template.FORMAT.name if document.name == "chat_template.json" else "",
+    )
 
 
 def _declares(document: Document, keys: set[str]) -> bool:
@@ -86,5 +107,23 @@ def _is_map(document: Document) -> bool:
     return only_roles and _declares(document, {*_ROLE_KEYS, *_LIST_KEYS})
 
 
-TOKENIZER_CONFIG = Format("tokenizer-config", _is_config, _read_config)
-SPECIAL_TOKENS_MAP = Format("special-tokens-map", _is_map, lambda document: read_roles(object_in(document)))
+TOKENIZER_CONFIG = Format(
+    "tokenizer-config",
+    Content.JSON,
+    _is_config,
+    _read_config,
+    one_per_model=True,
+    role_precedence=1,
+    is_main_config=True,
+    declares_settings=True,
+)
+SPECIAL_TOKENS_MAP = Format(
+    "special-tokens-map",
+    Content.JSON,
+    _is_map,
+    lambda document: read_special_tokens(object_in(document)),
+    one_per_model=True,
+    role_precedence=0,
+    is_legacy=True,
+    declares_settings=True,
+)

@@ -2,23 +2,28 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 
 from catalog.errors import FormatError
-from catalog.formats.added_tokens import added_entries
-from catalog.formats.claims import Claims, RoleClaim, merges_digest, setting_digest
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, RoleClaim, RoleClaims, SettingClaims, TokenClaims
+from catalog.formats.digests import merges_digest, setting_digest
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.huggingface.added_tokens import added_entries
 from catalog.formats.text import strict_json
 from catalog.vocabulary.spelling import LITERAL, METASPACE, Spelling
 from catalog.vocabulary.table import PieceTable
+from catalog.vocabulary.table_cache import TableCache
 
 _LARGE = 1000
 _PARTS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _SCORED = msgspec.json.Decoder(list[tuple[str, float | None]])
 _MERGES = msgspec.json.Decoder(list[str | tuple[str, str]] | None)
+# The spelling comes from outside the `model` section, so one section can give several tables.
+_SPELLED_TABLES = TableCache[Spelling | None, PieceTable]()
 
 
 class _File(msgspec.Struct):
@@ -44,7 +49,7 @@ def _steps(step: Any) -> Iterator[dict[str, Any]]:
                 yield from _steps(inner)
 
 
-def _mark(value: Any) -> str:
+def _text(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
 
@@ -54,7 +59,7 @@ def _spelling(fields: dict[str, Any], settings: dict[str, Any], algorithm: str) 
     swaps = [(s.get("pattern"), s.get("content")) for s in steps if s.get("type") == "Replace"]
     metaspace = ""
     if "Metaspace" in by_type:
-        metaspace = _mark(by_type["Metaspace"].get("replacement")) or METASPACE
+        metaspace = _text(by_type["Metaspace"].get("replacement")) or METASPACE
     elif ({"String": METASPACE}, " ") in swaps or ({"String": " "}, METASPACE) in swaps:
         metaspace = METASPACE
     byte_level = "ByteLevel" in by_type
@@ -62,8 +67,8 @@ def _spelling(fields: dict[str, Any], settings: dict[str, Any], algorithm: str) 
         byte_level=byte_level,
         metaspace="" if byte_level else metaspace,
         byte_fallback=bool(settings.get("byte_fallback")) or "ByteFallback" in by_type,
-        continuation_prefix=_mark(settings.get("continuing_subword_prefix", "##" if algorithm == "wordpiece" else "")),
-        word_end_suffix=_mark(settings.get("end_of_word_suffix")),
+        continuation_prefix=_text(settings.get("continuing_subword_prefix", "##" if algorithm == "wordpiece" else "")),
+        word_end_suffix=_text(settings.get("end_of_word_suffix")),
     )
     return None if spelling == LITERAL else spelling
 
@@ -94,12 +99,12 @@ def _model(settings: dict[str, Any], vocab: Any, merges: Any, repeated: list[str
         digest = None if merges is None else merges_digest([m if type(m) is str else " ".join(m) for m in merges])
     except TypeError:
         raise FormatError("model.merges is not a list of pairs of pieces; export it again") from None
-    # Only the shape of the two large parts is kept.
+    # The two large parts are dropped. `_algorithm` needs only the type of `vocab`, and whether `merges` exists.
     slim = settings | {"vocab": type(vocab)()} | ({} if merges is None else {"merges": None})
     return _Model(slim, table, digest, repeated)
 
 
-def _ends(post_processor: Any) -> dict[str, str]:
+def _adds_bos_and_eos(post_processor: Any) -> dict[str, str]:
     """Whether a single text gets a special token before it and after it."""
     first = last = False
     for step in _steps(post_processor):
@@ -110,40 +115,45 @@ def _ends(post_processor: Any) -> dict[str, str]:
     return {"add_bos": str(first).lower(), "add_eos": str(last).lower()}
 
 
+def _properties(fields: dict[str, Any], model: _Model) -> dict[str, str]:
+    properties = {"algorithm": _algorithm(model)}
+    if "post_processor" in fields:
+        properties |= _adds_bos_and_eos(fields["post_processor"])
+    for key in ("normalizer", "pre_tokenizer"):
+        if key in fields:
+            properties[f"{key}_digest"] = setting_digest(fields[key])
+    if model.merges_digest:
+        properties["merges_digest"] = model.merges_digest
+    return properties
+
+
+def _roles(model: _Model) -> list[RoleClaim]:
+    """The file declares only the unknown token: by id for Unigram, and by piece otherwise."""
+    if type(unk_id := model.settings.get("unk_id")) is int and 0 <= unk_id < 2**31:
+        return [RoleClaim("unk", token_id=unk_id)]
+    if unk := _text(model.settings.get("unk_token")):
+        return [RoleClaim("unk", piece=unk)]
+    return []
+
+
 def _claims(fields: dict[str, Any], model: _Model) -> Claims:
-    algorithm = _algorithm(model)
-    spelling = _spelling(fields, model.settings, algorithm)
-    source = model.table
-    if spelling not in source.derived:
-        source.derived[spelling] = PieceTable(
-            source.ids, source.pieces, spelling, flagged=True, displaced=source.displaced
-        )
+    spelling = _spelling(fields, model.settings, _algorithm(model))
+    table = _SPELLED_TABLES.get(
+        model.table, spelling, lambda: replace(model.table, spelling=spelling, marks_special=True)
+    )
     added = fields.get("added_tokens") or []
     if not isinstance(added, list) or not all(isinstance(entry, dict) for entry in added):
         raise FormatError("added_tokens is not a list of objects; export it again")
-    claims = Claims(
-        format="tokenizer-json",
-        table=source.derived[spelling],
-        added=added_entries((entry.get("id"), entry) for entry in added),
-        repeated_keys=list(model.repeated_keys),
-        properties={"algorithm": algorithm},
+    return Claims(
+        tokens=TokenClaims(table, added=added_entries((entry.get("id"), entry) for entry in added)),
+        roles=RoleClaims(_roles(model)),
+        settings=SettingClaims(_properties(fields, model)),
+        repeated_keys=model.repeated_keys,
     )
-    if "post_processor" in fields:
-        claims.properties |= _ends(fields["post_processor"])
-    claims.properties |= {
-        f"{k}_digest": setting_digest(fields[k]) for k in ("normalizer", "pre_tokenizer") if k in fields
-    }
-    if model.merges_digest:
-        claims.properties["merges_digest"] = model.merges_digest
-    if type(unk_id := model.settings.get("unk_id")) is int and 0 <= unk_id < 2**31:
-        claims.roles.append(RoleClaim("unk", token_id=unk_id))
-    elif unk := _mark(model.settings.get("unk_token")):
-        claims.roles.append(RoleClaim("unk", piece=unk))
-    return claims
 
 
-def _without(data: bytes, *parts: bytes) -> strict_json.Parsed:
-    """The rest of an object, parsed with care, once its large parts are cut out."""
+def _parse_without(data: bytes, *parts: bytes) -> strict_json.Parsed:
+    """The object with its large parts replaced by null, from the slower parser that reports repeated keys."""
     for part in parts:
         # Searching for its start is much quicker than searching for all of it.
         if len(part) > _LARGE and data.startswith(part, at := data.find(part[:_LARGE])):
@@ -153,34 +163,33 @@ def _without(data: bytes, *parts: bytes) -> strict_json.Parsed:
     return parsed
 
 
-def _clean_model(data: bytes) -> _Model:
+def _parse_model(data: bytes) -> _Model:
     parts = _PARTS.decode(data)
     vocab, merges = bytes(parts["vocab"]), bytes(parts.get("merges", b"null"))
     strict_json.check_strings(vocab)
-    rest = _without(data, vocab, merges)
+    rest = _parse_without(data, vocab, merges)
     if vocab.startswith(b"["):
         return _model(rest.value, _SCORED.decode(vocab), _MERGES.decode(merges), rest.repeated_keys)
-    entries = _without(vocab)
+    entries = _parse_without(vocab)
     repeated = list(dict.fromkeys(rest.repeated_keys + entries.repeated_keys))
     return _model(rest.value, entries.value, _MERGES.decode(merges), repeated)
 
 
-def read_clean(document: Document) -> Claims | None:
-    """The quick way for a file that needs no unwrapping: a known `model` is hashed, not parsed."""
+def _read_fast(document: Document) -> Claims | None:
+    """For a well-formed file. A `model` section that was seen before is only hashed, not parsed again."""
     if not document.head.startswith(b"{") or b'"model"' not in document.data:
         return None
     try:
         data = bytes(msgspec.json.decode(document.data, type=_File).model)
         key = hashlib.sha256(data).digest()
         if (model := document.memo.get(key)) is None:
-            model = _clean_model(data)
+            model = _parse_model(data)
             document.memo.keep(key, model, len(model.table))
-        rest = _without(document.data, data)
+        rest = _parse_without(document.data, data)
     except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
         return None
-    claims = _claims(rest.value, model)
-    claims.repeated_keys = list(dict.fromkeys(claims.repeated_keys + rest.repeated_keys))
-    return claims
+    repeated_keys = list(dict.fromkeys(model.repeated_keys + rest.repeated_keys))
+    return replace(_claims(rest.value, model), repeated_keys=repeated_keys)
 
 
 def _recognize(document: Document) -> bool:
@@ -195,4 +204,14 @@ def _read(document: Document) -> Claims:
     return _claims(document.fields, _model(settings, settings["vocab"], settings.get("merges"), []))
 
 
-FORMAT = Format("tokenizer-json", _recognize, _read)
+FORMAT = Format(
+    "tokenizer-json",
+    Content.JSON,
+    _recognize,
+    _read,
+    read_fast=_read_fast,
+    caches_own_work=True,
+    base_rank=0,
+    keeps_its_ids=True,
+    recounts_added_ids=True,
+)

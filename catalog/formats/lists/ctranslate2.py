@@ -3,10 +3,10 @@
 import re
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims, checked_piece
-from catalog.formats.document import Document, Format
-from catalog.formats.text.encoding import table_of_lines
-from catalog.vocabulary.kinds import MARKER
+from catalog.formats.claims import Claims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.pieces import table_of_lines
 from catalog.vocabulary.table import PieceTable
 
 NAME = re.compile(r"(shared_|source_|target_)?vocabulary\.(json|txt)")
@@ -27,14 +27,10 @@ def _lines(text: str) -> list[str]:
 def _read(document: Document) -> Claims:
     if not document.parsed:
         pieces = _lines(document.text)
-        return Claims(table=table_of_lines(range(len(pieces)), pieces))
+        return Claims(TokenClaims(table_of_lines(range(len(pieces)), pieces)))
     if not _is_array(document):
         raise FormatError("it is not an array of strings; check the format")
-    pieces = document.json
-    if "vocab" not in document.name and all(map(MARKER.fullmatch, pieces)):
-        # A pasted list of special tokens. Their positions in it are not their ids.
-        return Claims(format="added-tokens", names=dict.fromkeys(map(checked_piece, pieces)))
-    return Claims(table=PieceTable(range(len(pieces)), pieces))
+    return Claims(TokenClaims(PieceTable(range(len(document.json)), document.json)))
 
 
-FORMAT = Format("ctranslate2", _is_array, _read, positional=True)
+FORMAT = Format("ctranslate2", Content.JSON, _is_array, _read, ids_are_positions=True, has_text_form=True)

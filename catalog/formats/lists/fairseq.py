@@ -3,10 +3,11 @@
 import re
 from itertools import pairwise
 
-from catalog.formats.claims import Claims
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.pieces import table_of_lines
 from catalog.formats.text import rows
-from catalog.formats.text.encoding import table_of_lines
 
 _IMPLICIT = ("<s>", "<pad>", "</s>", "<unk>")
 _ROW = re.compile(r"(.+?) (\d{1,30})(?: #fairseq:overwrite)?[ \t]*", re.ASCII | re.DOTALL)
@@ -33,7 +34,7 @@ def _recognize(document: Document) -> bool:
 def _read(document: Document) -> Claims:
     # A repeated piece takes a new id and leaves its old slot.
     pieces = [*_IMPLICIT, *(match[1] for match in rows.read_rows(document, _ROW, "piece count", positional=True))]
-    return Claims(table=table_of_lines(range(len(pieces)), pieces))
+    return Claims(TokenClaims(table_of_lines(range(len(pieces)), pieces)))
 
 
-FORMAT = Format("fairseq", _recognize, _read, positional=True)
+FORMAT = Format("fairseq", Content.ROWS, _recognize, _read, ids_are_positions=True, splitter_files="*")

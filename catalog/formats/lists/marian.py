@@ -7,10 +7,11 @@ import re
 import sys
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.pieces import table_of_lines
 from catalog.formats.text import rows
-from catalog.formats.text.encoding import table_of_lines
 
 _KEY = r""""(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+'|[^ \t"'].*?"""
 _ROW = re.compile(rf"({_KEY}): +(\d{{1,30}})[ \t]*(?: #[^:]*)?", re.ASCII | re.DOTALL)
@@ -56,7 +57,7 @@ def _read(document: Document) -> Claims:
     ids = [int(match[2]) for match in found]
     rows.refuse_cut_id(document, ids)
     table = table_of_lines(ids, [_piece(match[1]) for match in found])
-    return Claims(table=table, complete=table.looks_complete() or _is_named(document), bare=True)
+    return Claims(TokenClaims.of_bare_table(table, named_as_base=_is_named(document)))
 
 
-FORMAT = Format("marian", _recognize, _read)
+FORMAT = Format("marian", Content.ROWS, _recognize, _read, splitter_files="*")

@@ -1,8 +1,10 @@
 """Piper voices: `phoneme_id_map` in NAME.onnx.json."""
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims, RoleClaim, positive
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, RoleClaim, RoleClaims, SizeClaims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.vocabulary.limits import valid_size
 from catalog.vocabulary.spelling import LITERAL
 from catalog.vocabulary.table import PieceTable
 
@@ -18,12 +20,12 @@ def _read(document: Document) -> Claims:
         raise FormatError("phoneme_id_map gives no phoneme an id; download the file again")
     if len(single) < len(phonemes):
         document.notes.append(f"passed over {len(phonemes) - len(single)} phoneme(s) that stand for a sequence of ids")
+    table = PieceTable.from_entries(list(single.values()), list(single), spelling=LITERAL)
     return Claims(
-        table=PieceTable.from_entries(list(single.values()), list(single), spelling=LITERAL),
-        roles=[RoleClaim(role, piece=piece) for piece, role in _ROLES.items() if piece in single],
-        vocab_size=positive(document.fields.get("num_symbols")),
-        gaps_intended=True,
+        tokens=TokenClaims(table, gaps_intended=True),
+        roles=RoleClaims([RoleClaim(role, piece=piece) for piece, role in _ROLES.items() if piece in single]),
+        sizes=SizeClaims(valid_size(document.fields.get("num_symbols"))),
     )
 
 
-FORMAT = Format("piper", lambda document: isinstance(document.fields.get("phoneme_id_map"), dict), _read)
+FORMAT = Format("piper", Content.JSON, lambda document: isinstance(document.fields.get("phoneme_id_map"), dict), _read)

@@ -2,10 +2,11 @@
 
 import re
 
-from catalog.formats.claims import Claims
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.pieces import table_of_lines
 from catalog.formats.text import rows
-from catalog.formats.text.encoding import table_of_lines
 from catalog.vocabulary.spelling import SENTENCEPIECE
 
 _ROW = re.compile(r"(.*)\t(-?(?:\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|inf|nan))[ \t]*", re.ASCII | re.DOTALL)
@@ -26,7 +27,9 @@ def _read(document: Document) -> Claims:
         pieces = [match[1] for match in rows.read_rows(document, _ROW, "piece<TAB>score", positional=True)]
     else:
         pieces = list(document.lines)
-    return Claims(table=table_of_lines(range(len(pieces)), pieces, spelling=SENTENCEPIECE))
+    return Claims(TokenClaims(table_of_lines(range(len(pieces)), pieces, SENTENCEPIECE)))
 
 
-FORMAT = Format("sentencepiece-vocab", _recognize, _read, positional=True)
+FORMAT = Format(
+    "sentencepiece-vocab", Content.ROWS, _recognize, _read, ids_are_positions=True, base_rank=6, sentencepiece_ids=True
+)

@@ -5,9 +5,10 @@ import re
 import msgspec
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims, RoleClaim
-from catalog.formats.document import Document, Format
-from catalog.formats.tiktoken import token_bytes
+from catalog.formats.claims import Claims, RoleClaim, RoleClaims, SettingClaims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.lists.tiktoken import token_bytes
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import PieceType
 from catalog.vocabulary.spelling import BYTE_LEVEL, spell_bytes
@@ -70,15 +71,15 @@ def _claims(file: _Tekken) -> Claims:
         raise FormatError("its ranks do not count up from 0; download the file again")
     ids = [special.rank for special in specials] + list(range(count, size))
     pieces = [special.token_str for special in specials] + [spell_bytes(token_bytes(e.token_bytes)) for e in ranks]
-    table = PieceTable.from_entries(ids, pieces, spelling=BYTE_LEVEL, raw=True, flagged=True)
+    table = PieceTable.from_entries(ids, pieces, spelling=BYTE_LEVEL, learned_bytes=True, marks_special=True)
     types = {s.rank: PieceType.CONTROL if s.is_control else PieceType.USER_DEFINED for s in specials}
     table.types = [types[token_id] for token_id in range(count)] + [PieceType.UNTYPED] * len(ranks)
     roles = [RoleClaim(_ROLES[s.token_str], s.rank) for s in specials if s.token_str in _ROLES]
-    return Claims(format="tekken", table=table, roles=roles, properties={"algorithm": "bpe"})
+    return Claims(TokenClaims(table), RoleClaims(roles), settings=SettingClaims({"algorithm": "bpe"}))
 
 
-def read_clean(document: Document) -> Claims | None:
-    """The quick way for a file that needs no unwrapping."""
+def _read_fast(document: Document) -> Claims | None:
+    """For a well-formed file, which is decoded straight into records."""
     if not document.head.startswith(b"{") or b'"default_num_special_tokens"' not in document.head:
         return None
     limits.check_count(document.data.count(b'"token_bytes"'))
@@ -86,7 +87,7 @@ def read_clean(document: Document) -> Claims | None:
         file = msgspec.json.decode(document.data, type=_Tekken)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
-    # If a key repeats, the careful way reports it.
+    # This decoder hides repeated keys. If a count is off, the slower reader takes over and reports them.
     keys = {b'"token_bytes":': len(file.vocab), b'"rank":': len(file.vocab) + len(file.special_tokens or ())}
     keys |= dict.fromkeys((b'"config":', b'"vocab":', b'"default_vocab_size":', b'"default_num_special_tokens":'), 1)
     return _claims(file) if all(document.data.count(key) == count for key, count in keys.items()) else None
@@ -104,4 +105,4 @@ def _read(document: Document) -> Claims:
         raise FormatError(f"it is not a valid tekken file ({error}); download it again") from None
 
 
-FORMAT = Format("tekken", _recognize, _read)
+FORMAT = Format("tekken", Content.JSON, _recognize, _read, read_fast=_read_fast, base_rank=2, roles_are_defaults=True)

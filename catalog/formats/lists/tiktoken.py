@@ -4,8 +4,10 @@ import binascii
 import re
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims, text_digest
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, SettingClaims, TokenClaims
+from catalog.formats.digests import text_digest
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
 from catalog.formats.text import rows
 from catalog.vocabulary.spelling import BYTE_LEVEL, spell_bytes
 from catalog.vocabulary.table import PieceTable
@@ -36,13 +38,12 @@ def _read(document: Document) -> Claims:
     ids = [int(match[2]) for match in found]
     rows.refuse_cut_id(document, ids)
     pieces = [spell_bytes(token_bytes(match[1])) for match in found]
+    table = PieceTable.from_entries(ids, pieces, spelling=BYTE_LEVEL, learned_bytes=True, marks_special=True)
+    # The rows are hashed, not the file, so that a copy saved with CRLF still fits its preset.
+    rank_digest = text_digest("".join([f"{match[1]} {match[2]}\n" for match in found]))
     return Claims(
-        table=PieceTable.from_entries(ids, pieces, spelling=BYTE_LEVEL, raw=True, flagged=True),
-        properties={"algorithm": "bpe"},
-        tokens_in_code=True,
-        # Of the rows, so that a file saved with CRLF still fits its preset.
-        rank_digest=text_digest("".join([f"{match[1]} {match[2]}\n" for match in found])),
+        TokenClaims(table, more_in_code=True, rank_digest=rank_digest), settings=SettingClaims({"algorithm": "bpe"})
     )
 
 
-FORMAT = Format("tiktoken", _recognize, _read)
+FORMAT = Format("tiktoken", Content.ROWS, _recognize, _read, base_rank=4)

@@ -3,10 +3,11 @@
 import re
 from itertools import pairwise
 
-from catalog.formats.claims import Claims
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.pieces import table_of_lines
 from catalog.formats.text import rows
-from catalog.formats.text.encoding import table_of_lines
 
 # A line with only an id is the space token.
 _ROW = re.compile(r"[ \t]*(?:([^ \t]+)[ \t]+)?(\d{1,30})[ \t]*", re.ASCII)
@@ -27,7 +28,7 @@ def _read(document: Document) -> Claims:
     ids = [int(match[2]) for match in found]
     rows.refuse_cut_id(document, ids)
     table = table_of_lines(ids, [match[1] or " " for match in found])
-    return Claims(table=table, complete=table.looks_complete() or document.name == "tokens.txt", bare=True)
+    return Claims(TokenClaims.of_bare_table(table, named_as_base=document.name == "tokens.txt"))
 
 
-FORMAT = Format("tokens-txt", _recognize, _read)
+FORMAT = Format("tokens-txt", Content.ROWS, _recognize, _read)

@@ -4,9 +4,11 @@ import re
 from itertools import pairwise
 
 from catalog.errors import FormatError, NotVocabularyError
-from catalog.formats.claims import Claims, bare_claims
-from catalog.formats.document import Document, Format
-from catalog.formats.text import literal, rows
+from catalog.formats.claims import Claims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.pasted import literal
+from catalog.formats.text import rows
 from catalog.formats.text.encoding import require_unicode
 from catalog.vocabulary.kinds import MARKER
 from catalog.vocabulary.table import PieceTable
@@ -165,7 +167,7 @@ def _read(document: Document) -> Claims:
         raise FormatError(
             f"the last token, {pieces[-1]!r}, is cut short; copy all of it, or end the line if it is whole"
         )
-    return bare_claims(table)
+    return Claims(TokenClaims.of_bare_table(table))
 
 
-FORMAT = Format("listing", _recognize, _read)
+FORMAT = Format("listing", Content.ROWS, _recognize, _read)

@@ -3,14 +3,13 @@
 `ast` cannot serve: it does not say where a literal ends, and it reads JSON's escapes differently.
 """
 
-import ast
 import json
 import re
-import warnings
 from typing import Any
 
 from catalog.errors import FormatError
 from catalog.formats.text.encoding import require_unicode
+from catalog.formats.text.python_string import python_string
 from catalog.formats.text.strict_json import Parsed, check_strings, check_value, object_of
 from catalog.vocabulary import limits
 
@@ -25,23 +24,13 @@ _WORDS_OF_NUMBERS = ("NaN", "Infinity", "-Infinity")
 _CLOSERS = {"{": "}", "[": "]", "(": ")"}
 
 
-def python_literal(source: str) -> Any:
-    with warnings.catch_warnings():
-        # An unknown escape such as \d stays as it is written.
-        warnings.simplefilter("ignore")
-        try:
-            return ast.literal_eval(source)
-        except (SyntaxError, ValueError):
-            raise FormatError(f"{source[:60]!a} is not a valid quoted string; correct its escapes") from None
-
-
 def unquote(source: str) -> str:
     if "\\" not in source or source[0] == "“":
         return source[1:-1]
     try:
         text: str = json.loads(source, strict=False)
     except ValueError:
-        text = python_literal(source)
+        text = python_string(source)
     check_value(text, source)
     return text
 

@@ -3,12 +3,13 @@
 import re
 
 from catalog.errors import FormatError
-from catalog.formats.added_tokens import added_entries
-from catalog.formats.claims import Claims, RoleClaim
-from catalog.formats.document import Document, Format
-from catalog.formats.text import literal
+from catalog.formats.claims import Claims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.huggingface.added_tokens import added_entries
+from catalog.formats.huggingface.tokenizer_config import read_special_tokens
+from catalog.formats.pasted import literal
 from catalog.formats.text.encoding import require_unicode
-from catalog.formats.tokenizer_config import read_roles
 
 _START = re.compile(r'\d: ?AddedToken\("')
 # The content is printed raw: quotes and newlines in it are not escaped.
@@ -17,11 +18,10 @@ _ROLES = re.compile(r"\bspecial_tokens=(?=\{)")
 _ELISION = re.compile(r"\),?\s*(\.\.\.|…)")
 
 
-def _roles(text: str) -> tuple[list[RoleClaim], dict[str, bool | None]]:
+def _special_tokens(text: str) -> Claims:
     if found := _ROLES.search(text):
-        claims = read_roles(literal.parse_at(text, found.end())[0].value)
-        return claims.roles, claims.names
-    return [], {}
+        return read_special_tokens(literal.parse_at(text, found.end())[0].value)
+    return Claims()
 
 
 def _read(document: Document) -> Claims:
@@ -37,8 +37,8 @@ def _read(document: Document) -> Claims:
         (token_id, {"content": piece, "special": "special=True" in flags if "special=" in flags else None})
         for token_id, piece, flags in entries
     )
-    roles, names = _roles(around)
-    return Claims(added=added_entries(tokens), roles=roles, names=names)
+    special = _special_tokens(around)
+    return Claims(TokenClaims(added=added_entries(tokens), names=special.tokens.names), special.roles)
 
 
-FORMAT = Format("printed-tokenizer", lambda document: _START.search(document.text) is not None, _read)
+FORMAT = Format("printed-tokenizer", Content.ROWS, lambda document: _START.search(document.text) is not None, _read)

@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims, bare_claims
-from catalog.formats.columns import Columns, find_columns
-from catalog.formats.document import Document, Format
+from catalog.formats.claims import Claims, TokenClaims
+from catalog.formats.document import Document
+from catalog.formats.format import Content, Format
+from catalog.formats.pasted.columns import Columns, find_columns
+from catalog.formats.pasted.wrappings import RULE
 from catalog.formats.text import rows
 from catalog.formats.text.encoding import require_unicode
-from catalog.formats.text.wrappings import RULE
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import MARKER, PieceType
 from catalog.vocabulary.table import PieceTable
@@ -146,10 +147,10 @@ def _read(document: Document) -> Claims:
         rows.refuse_cut_id(document, ids)
     if header.markdown and (marked := next(filter(_MARKUP.search, pieces), None)):
         document.notes.append(f"kept {marked!r} as it is written; if that is Markdown, put the bare token in backticks")
-    table = PieceTable.from_entries(ids, pieces, flagged=any(flags.values()))
-    if table.flagged:
+    table = PieceTable.from_entries(ids, pieces, marks_special=any(flags.values()))
+    if table.marks_special:
         table.types = [flags.get(token_id, PieceType.UNTYPED) for token_id in table.ids]
-    return bare_claims(table)
+    return Claims(TokenClaims.of_bare_table(table))
 
 
-FORMAT = Format("table", lambda document: _header(document) is not None, _read)
+FORMAT = Format("table", Content.ROWS, lambda document: _header(document) is not None, _read)

@@ -5,10 +5,12 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from catalog.errors import FormatError, NotVocabularyError
-from catalog.formats import listing, printed_tokenizer, vocab_txt
 from catalog.formats.claims import Claims
-from catalog.formats.document import Document, Format
-from catalog.formats.text import literal, rows, wrappings
+from catalog.formats.document import Document
+from catalog.formats.format import Format
+from catalog.formats.lists import vocab_txt
+from catalog.formats.pasted import listing, literal, plain_list, printed_tokenizer, wrappings
+from catalog.formats.text import rows
 from catalog.formats.text.strict_json import Parsed
 from catalog.vocabulary import limits
 
@@ -16,14 +18,6 @@ _WEB_PAGE = re.compile(r"\s*<(!doctype html|html[\s>]|\?xml)", re.IGNORECASE)
 _DEEP = re.compile(rf"\s*(?:[\[{{]\s*){{{limits.MAX_NESTING + 1}}}")
 _CUT_AT_START = re.compile(r"""^[ \t]*[{\[]\s*(["'][^\n]*)?\s*\Z""", re.MULTILINE)
 _ENTRY = re.compile(rf"(?:{literal.STRING})\s*:\s*\d+")
-
-
-def read_with(document: Document, format: Format) -> Claims:
-    claims = format.read(document)
-    claims.format = claims.format or format.name
-    if parsed := document.__dict__.get("parsed"):
-        claims.repeated_keys += parsed.repeated_keys
-    return claims
 
 
 class Unwrapper:
@@ -41,14 +35,14 @@ class Unwrapper:
             limits.check_nesting(limits.MAX_NESTING + 1)
         if document.parsed:
             return self._json(document)
-        if vocab_txt.is_plain_list(document) and not self._forced:
-            return self._lines(document)
+        if plain_list.is_plain_list(document) and not self._forced:
+            return plain_list.read(document)
         if any(map(wrappings.FENCE.fullmatch, document.lines)):
             return self._fenced(document)
         return self._text(document)
 
     def _first(self, document: Document, formats: Collection[Format]) -> Claims | None:
-        return next((read_with(document, f) for f in formats if self._forced or f.recognize(document)), None)
+        return next((f.claims_of(document) for f in formats if self._forced or f.recognize(document)), None)
 
     def _json(self, document: Document) -> Claims:
         if claims := self._first(document, self._json_formats):
@@ -57,16 +51,13 @@ class Unwrapper:
             "this JSON is not a vocabulary: it gives no tokens or ids; check that it is the right file"
         )
 
-    def _lines(self, document: Document) -> Claims:
-        return read_with(document, vocab_txt.format_for(document))
-
     def _fenced(self, document: Document) -> Claims:
         *inside, outside = wrappings.fenced_texts(document.lines)
         found = []
         for text in inside:
             with suppress(NotVocabularyError):
                 found.append(
-                    self._text(document.with_text(text.lstrip("\n") if vocab_txt.is_named(document) else text))
+                    self._text(document.with_text(text.lstrip("\n") if vocab_txt.FORMAT.recognize(document) else text))
                 )
         if len(found) > 1:
             raise FormatError(
@@ -80,9 +71,9 @@ class Unwrapper:
     def _text(self, document: Document, *, numbered: bool = False) -> Claims:
         if parsed := document.parsed or literal.bare_entries(document.text):
             return self._json(document.with_text(document.text, parsed))
-        formats = [f for f in self._line_formats if not (numbered and f.positional)]
+        formats = [f for f in self._line_formats if not (numbered and f.ids_are_positions)]
         if claims := next(
-            (read_with(document, f) for f in formats if f is not listing.FORMAT and f.recognize(document)), None
+            (f.claims_of(document) for f in formats if f is not listing.FORMAT and f.recognize(document)), None
         ):
             return claims
         for peel in (wrappings.without_quote_marks, wrappings.without_cells):
@@ -93,15 +84,15 @@ class Unwrapper:
             with suppress(NotVocabularyError):
                 return self._text(document.with_text(text), numbered=True)
         if listing.FORMAT in formats and listing.FORMAT.recognize(document):
-            return read_with(document, listing.FORMAT)
+            return listing.FORMAT.claims_of(document)
         if claims := self._embedded(document, numbered):
             return claims
         if self._forced and self._line_formats and not numbered:
-            return read_with(document, self._line_formats[0])
+            return self._line_formats[0].claims_of(document)
         if not numbered and listing.FORMAT in formats and listing.is_among_chatter(document):
-            return read_with(document, listing.FORMAT)
-        if not numbered and not self._forced and vocab_txt.is_named(document):
-            return self._lines(document)
+            return listing.FORMAT.claims_of(document)
+        if not numbered and not self._forced and vocab_txt.FORMAT.recognize(document):
+            return plain_list.read(document)
         if not numbered and _CUT_AT_START.search(document.text):
             raise FormatError("the text ends before its brackets close, so it is cut short; copy all of it")
         raise NotVocabularyError(

@@ -1,1 +1,1 @@
-"""Text as people paste and save it: encodings, wrappings, rows and literals."""
+"""What all text formats share: decoding, strict JSON, and reading one row a line."""

@@ -1,70 +1,49 @@
 """From bytes to lines, without altering a token."""
 
-import codecs
+import json
 import re
-from collections.abc import Sequence
-from typing import Any
 
-from catalog.errors import FormatError
+from catalog.errors import FormatError, NotVocabularyError
 from catalog.vocabulary import limits
-from catalog.vocabulary.spelling import spell_bytes
-from catalog.vocabulary.table import PieceTable
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_UNDECODED = re.compile("[\udc80-\udcff]")
+UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+_UTF_8 = "utf-8-sig"
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, by its mark or by the zero byte beside each ASCII letter."""
-    for mark, name in _MARKS:
-        if head.startswith(mark):
-            return name
-    even, odd = head[0:400:2], head[1:400:2]
-    for high, low, name in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if len(high) > 2 and high.count(0) > len(high) / 2 and low.count(0) < len(low) / 10:
-            return name
-    return None
+def _encoding_of(data: bytes) -> str:
+    name = json.detect_encoding(data)
+    # Without a byte-order mark, detection goes by one zero byte, which in a vocabulary can be the token NUL.
+    is_nul_token = name.endswith(("-le", "-be")) and data[:400].count(0) <= 2
+    return _UTF_8 if name == "utf-8" or is_nul_token else name
 
 
 def decode(data: bytes) -> str:
     """Bytes that are not UTF-8 survive as lone surrogates, for the formats that allow them."""
-    if name := wide_encoding(data):
-        try:
-            return data.decode(name)
-        except UnicodeDecodeError as error:
-            raise FormatError(f"its {name.upper()} text breaks at byte {error.start}; save it again as UTF-8") from None
-    return data.decode("utf-8-sig", "surrogateescape")
+    name = _encoding_of(data)
+    try:
+        return data.decode(name, "surrogateescape" if name == _UTF_8 else "strict")
+    except UnicodeDecodeError as error:
+        # Without a byte-order mark, the file may be no text at all.
+        failure = NotVocabularyError if name.endswith(("-le", "-be")) else FormatError
+        raise failure(f"its {name.upper()} text breaks at byte {error.start}; save it again as UTF-8") from None
+
+
+def decode_start(head: bytes) -> str:
+    """The first bytes of a file, which may stop inside a character."""
+    return head.decode(_encoding_of(head), "replace")
 
 
 def require_unicode(text: str) -> None:
-    if not text.isascii() and (found := _UNDECODED.search(text)):
+    if not text.isascii() and (found := UNDECODED_BYTE.search(text)):
         line = text.count("\n", 0, found.start()) + 1
         raise FormatError(f"line {line} is not UTF-8, and another encoding cannot be guessed; save the file as UTF-8")
 
 
 def split_lines(text: str) -> list[str]:
     """Only LF and CRLF end a line: U+2028 and U+0085 are tokens, and splitting there would shift ids."""
-    count = text.count("\n")
-    if count > limits.MAX_TOKENS:
-        limits.check_count(count)
-    if count == 0:
-        limits.check_count(text.count("\r"))
+    if "\n" not in text:
+        # Old Macs, and some spreadsheets, end lines with CR alone.
         text = text.replace("\r", "\n")
+    limits.check_count(text.count("\n"))
     lines = text.replace("\r\n", "\n").split("\n")
     return lines[:-1] if lines[-1] == "" else lines
-
-
-def table_of_lines(ids: Sequence[int], pieces: list[str], **traits: Any) -> PieceTable:
-    """For line formats, whose pieces may be any bytes."""
-    exact = {}
-    if _UNDECODED.search("".join(pieces)):
-        for at, piece in enumerate(pieces):
-            if _UNDECODED.search(piece):
-                exact[ids[at]] = piece.encode(errors="surrogateescape")
-                pieces[at] = spell_bytes(exact[ids[at]])
-    return PieceTable.from_entries(list(ids), pieces, exact=exact, **traits)

@@ -1,0 +1,1 @@
+"""Binary files: GGUF, safetensors, SentencePiece and llama2.c."""

@@ -1,0 +1,1 @@
+"""The files that transformers and tokenizers save in a model's folder."""

@@ -1,0 +1,1 @@
+"""Text files in which other toolkits list their tokens."""

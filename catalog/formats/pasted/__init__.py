@@ -1,0 +1,1 @@
+"""Heuristics for text that a person pasted or a script dumped. No real format imports this package."""
