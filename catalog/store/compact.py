@@ -9,7 +9,6 @@ from catalog.store import schema
 from catalog.store.connection import driver_of, execute_when_unlocked
 from catalog.store.database import Database
 from catalog.store.side_files import log_size
-from catalog.store.statistics import refresh_statistics
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +48,6 @@ def compact(database: Database) -> int:
     with database.writing() as connection:
         before = size_on_disk()
         _delete_unused(connection)
-        refresh_statistics(connection)
     with database.writer() as connection:
         driver = driver_of(connection)
         # VACUUM builds a whole copy, which need not fit in memory.

@@ -1,43 +1,74 @@
-"""Writing the tokens of new blocks. This is most of a first ingest, so it goes straight to the driver."""
+"""Writing the tokens of new blocks. This is most of a first ingest, so it is the one piece of SQL tuned by hand.
 
-from collections.abc import Iterable, Iterator
-from functools import cache
-from itertools import chain, islice, repeat
-from typing import Any
+A run of tokens travels as one JSON object of piece to text, which SQLite unpacks. That takes a third less time
+than binding each value.
+"""
 
+from collections.abc import Iterable, Sequence
+
+import msgspec
 from sqlalchemy import Connection
 
 from catalog.vocabulary.blocks import Block
 from catalog.vocabulary.tokens import KINDS, text_of
 
-_COLUMNS = ("block_id", "slot", "token_id", "piece", "text", "bytes", "kind", "special")
-_KIND_CODES = {kind: code for code, kind in enumerate(KINDS)}
-# Many rows in one statement take less time than a statement for each.
-_ROWS_AT_ONCE = 256
+# OR ROLLBACK spares SQLite the journal that would let it undo one statement.
+_INTO = "INSERT OR ROLLBACK INTO _block_tokens (block_id, slot, token_id, piece, text, bytes, kind, special)"
+_INSERT_TOKEN = f"{_INTO} VALUES (:block_id, :slot, :token_id, :piece, :text, :bytes, :kind, :special)"
+_INSERT_RUN = f"""{_INTO}
+    SELECT :block_id, :slot + t.rowid, :token_id + t.rowid, t.key, t.atom, CAST(t.atom AS BLOB), :kind, :special
+    FROM json_each(:texts) AS t WHERE t.type = 'text'"""
+
+_Row = dict[str, object]
 
 
-@cache
-def _statement(row_count: int) -> str:
-    row = f"({', '.join('?' * len(_COLUMNS))})"
-    # OR ROLLBACK spares SQLite the journal that would let it undo this one statement.
-    return f"INSERT OR ROLLBACK INTO _block_tokens ({', '.join(_COLUMNS)}) VALUES {', '.join([row] * row_count)}"
+def _token_row(block_id: int, block: Block, slot: int) -> _Row:
+    return {
+        "block_id": block_id,
+        "slot": slot,
+        "token_id": block.ids[slot],
+        "piece": block.pieces[slot],
+        "text": text_of(block.data[slot]),
+        "bytes": block.data[slot],
+        "kind": KINDS.index(block.kinds[slot]),
+        "special": block.specials[slot],
+    }
 
 
-def _rows(block_id: int, block: Block) -> Iterator[tuple[Any, ...]]:
-    return zip(
-        repeat(block_id),
-        range(len(block.ids)),
-        block.ids,
-        block.pieces,
-        map(text_of, block.data),
-        # The driver binds a bytearray directly, but looks for an adapter for each `bytes`.
-        map(bytearray, block.data),
-        map(_KIND_CODES.get, block.kinds),
-        block.specials,
-    )
+def _texts_for_json(pieces: Sequence[str], data: Sequence[bytes]) -> list[str | None]:
+    """None for a token that JSON cannot carry: it holds only text, and older SQLite ends its strings at NUL."""
+    # Decoding all at once is quicker, and serves unless some token holds a NUL.
+    texts = b"\0".join(data).decode(errors="replace").split("\0")
+    if len(texts) == len(data) and "\0" not in "".join(pieces):
+        return [None if "\ufffd" in text else text for text in texts]
+    return [None if b"\0" in own or "\0" in piece else text_of(own) for piece, own in zip(pieces, data, strict=True)]
+
+
+def _run_as_json(block: Block, slots: range) -> tuple[str | None, Sequence[int]]:
+    """The run as a JSON object, if it can be one, and the slots that are to be inserted one by one."""
+    part = slice(slots.start, slots.stop)
+    texts = _texts_for_json(block.pieces[part], block.data[part])
+    entries = dict(zip(block.pieces[part], texts, strict=True))
+    if len(entries) < len(slots) or len(set(block.specials[part])) > 1:
+        return None, slots
+    left_out = [slot for slot, text in zip(slots, texts, strict=True) if text is None] if None in texts else []
+    return msgspec.json.encode(entries).decode(), left_out
 
 
 def write_tokens(connection: Connection, blocks: Iterable[tuple[int, Block]]) -> None:
-    rows = chain.from_iterable(_rows(block_id, block) for block_id, block in blocks)
-    while batch := list(islice(rows, _ROWS_AT_ONCE)):
-        connection.exec_driver_sql(_statement(len(batch)), tuple(chain.from_iterable(batch)))
+    runs: list[_Row] = []
+    singles: list[_Row] = []
+    for block_id, block in blocks:
+        start = 0
+        for run in block.runs:
+            slots = range(start, start + run.last_id - run.first_id + 1)
+            texts, left_out = _run_as_json(block, slots)
+            if texts:
+                runs.append(_token_row(block_id, block, start) | {"texts": texts})
+            singles += [_token_row(block_id, block, slot) for slot in left_out]
+            start = slots.stop
+        # Names without ids are in no run.
+        singles += [_token_row(block_id, block, slot) for slot in range(start, len(block.ids))]
+    for statement, rows in ((_INSERT_RUN, runs), (_INSERT_TOKEN, singles)):
+        if rows:
+            connection.exec_driver_sql(statement, rows)

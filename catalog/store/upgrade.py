@@ -12,7 +12,6 @@ from catalog.resources import data_dir
 from catalog.store.backup import back_up, unused_path
 from catalog.store.connection import Mode, new_engine
 from catalog.store.recognition import format_of
-from catalog.store.statistics import refresh_statistics
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -68,4 +67,3 @@ def upgrade(connection: Connection, path: Path | None) -> None:
                 f"{path}: the upgrade was rolled back, since it left dangling references; "
                 "run `catalog db verify` with the older release"
             )
-        refresh_statistics(connection)

@@ -18,7 +18,6 @@ from catalog.store.database import Database
 from catalog.store.packing import Packer
 from catalog.store.register import Entry, Stamps, entry_to_update
 from catalog.store.shared import NotStoredError
-from catalog.store.statistics import refresh_statistics
 from catalog.store.writer import Writer, digest_as_revision
 from catalog.sync.cache_guard import why_cache_is_behind
 from catalog.sync.plan import Plan, Unit
@@ -90,7 +89,7 @@ class Ingestion:
         self._origins: dict[str, str] = {}
         """The origin of each name that this ingest has met."""
         self._sources_with_result: set[int] = set()
-        self._units_done = self._written = self._written_at_last_analysis = 0
+        self._units_done = 0
 
     def run(self, plan: Plan) -> list[IngestRow]:
         with self._reading() as connection:
@@ -101,9 +100,6 @@ class Ingestion:
                 self._report(plan, self._store_batch(batch))
         empty = plan.without_result(self._sources_with_result)
         self._report(plan, [IngestRow(name, "failed", message=message) for name, message in empty])
-        if self._written > self._written_at_last_analysis:
-            with self._database.writing() as connection:
-                refresh_statistics(connection)
         return sorted(self._rows, key=lambda row: row.model)
 
     def _reading(self) -> AbstractContextManager[Connection | None]:
@@ -132,12 +128,7 @@ class Ingestion:
             with self._reading() as connection:
                 return list(self._apply(batch, connection, None))
         with self._database.writing(create=True) as connection:
-            rows = list(self._apply(batch, connection, Writer(connection)))
-            # The writer's own queries would go on with the plans for a small catalog.
-            if self._written > 2 * self._written_at_last_analysis:
-                refresh_statistics(connection)
-                self._written_at_last_analysis = self._written
-        return rows
+            return list(self._apply(batch, connection, Writer(connection)))
 
     def _apply(self, batch: list[_Step], connection: Connection | None, writer: Writer | None) -> Iterator[IngestRow]:
         for job, result in batch:
@@ -180,7 +171,6 @@ class Ingestion:
             except NotStoredError:
                 return self._store(job, self._read_again(job, packed), connection, writer)
             job.stored_models += 1
-            self._written += 1
         if entry and entry.revision_digest == digest_as_revision(identity, model):
             return _unchanged(entry)
         status = "updated" if entry else "added"

@@ -104,6 +104,10 @@ VIEWS = {
         FROM {TOKENIZER} JOIN _templates AS d ON d.list_id = k.templates_id JOIN _blobs AS b ON b.id = d.text_id""",
 }
 
+# The tables under `tokens` keep the fixed statistics of format 0001, and these went with the old table of models.
+# SQLite's own are averages, which hide that a base's layer has a hundred blocks: see docs/storage.md.
+MODEL_STATISTICS = {"_ix_models_name": "1000 1", "_ix_models_origin": "1000 1", "_ix_models_vocabulary_id": "1000 2"}
+
 
 def required(**types: Any) -> list[sa.Column[Any]]:
     return [sa.Column(name, column_type, nullable=False) for name, column_type in types.items()]
@@ -337,5 +341,6 @@ def upgrade() -> None:
         op.drop_table(f"_old{table}")
     for name, query in VIEWS.items():
         converter.run(f"CREATE VIEW {name} AS {query}")
-    # Format 0001 had fixed statistics. From here on they are SQLite's own.
-    op.execute("DELETE FROM sqlite_stat1")
+    for index, shape in MODEL_STATISTICS.items():
+        converter.run("INSERT INTO sqlite_stat1 VALUES ('_models', ?, ?)", (index, shape))
+    op.execute("ANALYZE sqlite_master")
