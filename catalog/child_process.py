@@ -1,0 +1,127 @@
+"""Calling functions in a process that can be killed. A model's template or pattern can run for ever, or crash."""
+
+import gc
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_BOOT = "import json, sys; sys.path[:] = json.loads(sys.argv[1]); from catalog.child_process import serve; serve()"
+_ORPHAN_GRACE_SECONDS = 5
+
+
+class ChildTimeoutError(Exception):
+    """The call passed its time limit, and the process was killed."""
+
+
+class ChildCrashError(Exception):
+    """The process died, or a library in it panicked."""
+
+
+class ChildProcess:
+    """One process serves all calls, and keeps its modules' state, until a call ends it. The next starts another."""
+
+    def __init__(self, memory_limit: int | None = None) -> None:
+        self._memory_limit = memory_limit
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> subprocess.Popen[bytes]:
+        """Optional: lets the process start up while the caller prepares its first call."""
+        if self._process is None:
+            # -P keeps the current folder's modules from hiding the standard library's.
+            command = [
+                sys.executable,
+                "-P",
+                "-c",
+                _BOOT,
+                json.dumps(list(map(str, sys.path))),
+                str(self._memory_limit or 0),
+            ]
+            pipe = subprocess.PIPE
+            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        return self._process
+
+    def call(self, function: Callable[..., T], *arguments: object, seconds: float) -> T:
+        """`function` is one that its module names. What it raises is raised here."""
+        process, timed_out = self.start(), threading.Event()
+        assert process.stdin and process.stdout
+
+        def give_up() -> None:
+            timed_out.set()
+            process.kill()
+
+        timer = threading.Timer(seconds, give_up)
+        timer.daemon = True
+        timer.start()
+        try:
+            process.stdin.write(pickle.dumps((function, arguments, seconds), pickle.HIGHEST_PROTOCOL))
+            process.stdin.flush()
+            result: T
+            result, error = pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self.close()
+            raise ChildTimeoutError if timed_out.is_set() else ChildCrashError("its process died") from None
+        finally:
+            timer.cancel()
+        if error:
+            raise error
+        return result
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.kill()
+            with suppress(OSError, ValueError):
+                process.communicate()
+
+
+def _limit_this_process(memory_limit: int) -> None:
+    # Ctrl-C is the parent's to handle. Dying of it here would look like the model's fault.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        import resource
+
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            if memory_limit:
+                resource.setrlimit(resource.RLIMIT_AS, (memory_limit, memory_limit))
+
+
+def _set_alarm(seconds: float) -> None:
+    """Ends a runaway call even if the parent, which times it, was killed."""
+    if sys.platform != "win32":
+        signal.alarm(round(seconds))
+
+
+def _outcome(function: Callable[..., Any], arguments: tuple[Any, ...]) -> tuple[Any, Exception | None]:
+    try:
+        return function(*arguments), None
+    except Exception as error:
+        return None, error
+    except BaseException as panic:
+        # A panic in a Rust library is no Exception, and cannot be pickled.
+        return None, ChildCrashError(str(panic)[:200])
+
+
+def serve() -> None:
+    # Tokens and ids make many objects and few cycles.
+    gc.set_threshold(1_000_000)
+    _limit_this_process(int(sys.argv[2]))
+    # Whatever a library prints goes where stderr goes, and not among the replies.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        function, arguments, seconds = pickle.load(sys.stdin.buffer)
+        _set_alarm(seconds + _ORPHAN_GRACE_SECONDS)
+        outcome = _outcome(function, arguments)
+        _set_alarm(0)
+        replies.write(pickle.dumps(outcome, pickle.HIGHEST_PROTOCOL))
+        replies.flush()

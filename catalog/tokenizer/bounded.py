@@ -1,0 +1,88 @@
+"""An encoder in a child process, so that a runaway pattern or a library's panic ends in an error."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+from catalog.child_process import ChildCrashError, ChildProcess, ChildTimeoutError
+from catalog.errors import CannotEncodeError
+from catalog.tokenizer.definition import Definition
+from catalog.tokenizer.encoder import build_encoder
+from catalog.tokenizer.tally import Tally, tally
+
+T = TypeVar("T")
+
+SECONDS_TO_LOAD = 30
+SECONDS_TO_ENCODE = 10
+SECONDS_FOR_A_MILLION_CHARACTERS = 20
+
+
+class _Loaded:
+    """The child's side."""
+
+    current: "_Loaded | None" = None
+
+    def __init__(self, definition: Definition) -> None:
+        self.definition, self.encoder = definition, build_encoder(definition)
+
+    @cached_property
+    def data(self) -> dict[int, bytes]:
+        return dict(zip(self.definition.ids, self.definition.data, strict=True))
+
+    def encode(self, texts: Sequence[str], add_special: bool) -> list[list[int]]:
+        return self.encoder.encode(texts, add_special)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self.encoder.decode(ids)
+
+    def tally(self, texts: Sequence[str], looks_for_loss: bool) -> Tally:
+        return tally(self.encoder, self.data, texts, looks_for_loss=looks_for_loss)
+
+
+def _load(definition: Definition) -> tuple[list[str], str | None]:
+    _Loaded.current = None
+    _Loaded.current = loaded = _Loaded(definition)
+    return loaded.encoder.notes, loaded.encoder.add_special_note
+
+
+def _use(method: Callable[..., T], *arguments: Any) -> T:
+    return method(_Loaded.current, *arguments)
+
+
+class BoundedEncoder:
+    """Holds one model's encoder at a time."""
+
+    def __init__(self) -> None:
+        self._child = ChildProcess()
+        self._child.start()
+        self.notes: list[str] = []
+        """Where the ids may differ from what the model's own code gives."""
+        self.add_special_note: str | None = None
+
+    def close(self) -> None:
+        self._child.close()
+
+    def load(self, definition: Definition) -> None:
+        self.notes, self.add_special_note = self._call(SECONDS_TO_LOAD, _load, definition)
+
+    def encode(self, texts: Sequence[str], add_special: bool = False) -> list[list[int]]:
+        return self._call(_seconds_for(texts), _use, _Loaded.encode, texts, add_special)
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return self._call(SECONDS_TO_ENCODE + len(ids) / 10_000, _use, _Loaded.decode, ids)
+
+    def tally(self, texts: Sequence[str], *, looks_for_loss: bool) -> Tally:
+        return self._call(_seconds_for(texts), _use, _Loaded.tally, texts, looks_for_loss)
+
+    def _call(self, seconds: float, function: Callable[..., Any], *arguments: object) -> Any:
+        remedy = "look at the patterns in its normalizer and pre-tokenizer"
+        try:
+            return self._child.call(function, *arguments, seconds=seconds)
+        except ChildTimeoutError:
+            raise CannotEncodeError(f"its tokenizer was stopped after {seconds:.0f} seconds; {remedy}") from None
+        except ChildCrashError as error:
+            raise CannotEncodeError(f"its tokenizer crashed ({error}); free some memory, or {remedy}") from None
+
+
+def _seconds_for(texts: Sequence[str]) -> float:
+    return SECONDS_TO_ENCODE + SECONDS_FOR_A_MILLION_CHARACTERS * (sum(map(len, texts)) + len(texts)) / 10**6
