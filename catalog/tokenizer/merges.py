@@ -12,7 +12,7 @@ _BETWEEN = "\x7f"
 
 def merges_of_parts(merges: Sequence[str | Sequence[str]]) -> Blob:
     parts = [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
-    return Blob.of(msgspec.json.encode(parts).decode())
+    return Blob.of_json(parts)
 
 
 def merges_of_lines(lines: Sequence[str]) -> Blob:

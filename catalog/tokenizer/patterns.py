@@ -21,3 +21,4 @@ CLIP = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{
 
 # Stored rules hold these names.
 RANK_PATTERNS = {"gpt2": GPT2, "cl100k": CL100K, "o200k": O200K, "llama3": LLAMA3, "qwen": QWEN}
+RANK_PATTERN_OF_CLASS = {"QWenTokenizer": "qwen", "ChatGLM4Tokenizer": "llama3"}

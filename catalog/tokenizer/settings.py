@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
+
 from catalog.vocabulary.blocks import Vocabulary
 from catalog.vocabulary.digests import DIGEST_BYTES
 
@@ -18,6 +20,11 @@ class Blob(NamedTuple):
     @classmethod
     def of(cls, text: str) -> "Blob":
         return cls(hashlib.sha256(text.encode()).digest()[:DIGEST_BYTES], text)
+
+    @classmethod
+    def of_json(cls, value: object) -> "Blob":
+        """Compact JSON, with null for a number that is not finite."""
+        return cls.of(msgspec.json.encode(value).decode())
 
 
 class AddedRun(NamedTuple):
