@@ -2,6 +2,8 @@
 
 import logging
 
+from catalog.assemble.added_runs import added_runs
+from catalog.assemble.encoding_rule import declared_class, merges_of, rule_of, scores_of
 from catalog.assemble.members import Group, Member
 from catalog.assemble.merging import MergedFiles, compare_secondary_vocabularies, merge_files
 from catalog.assemble.model import Model
@@ -13,7 +15,7 @@ from catalog.checks.registry import run_checks
 from catalog.checks.rendering import Renderer, Rendering
 from catalog.checks.subject import ResolvedRole, Subject
 from catalog.formats.digests import setting_digest, text_digest
-from catalog.tokenizer.settings import Tokenizer
+from catalog.tokenizer.settings import Template, Tokenizer
 from catalog.vocabulary import limits
 from catalog.vocabulary.model import Role, Source, id_space
 from catalog.vocabulary.ranges import gaps, join_spans
@@ -22,28 +24,27 @@ from catalog.vocabulary.tokens import Token
 log = logging.getLogger(__name__)
 
 
-def _templates(members: list[Member]) -> tuple[dict[str, str], str | None]:
-    """The chat templates by name, and the file of the one that is used by default."""
+def _templates(members: list[Member]) -> list[Template]:
+    """The chat templates, starting with the one that is used by default."""
     candidates = [member for member in members if member.claims.settings.templates]
     if not candidates:
-        return {}, None
+        return []
     # .jinja files replace the config's template, and only processors read chat_template.json.
     chosen = [member for member in candidates if member.name.endswith(".jinja")]
     if not chosen:
         chosen = [min(candidates, key=lambda member: member.name == "chat_template.json")]
-    templates = {name: text for member in chosen for name, text in member.claims.settings.templates.items()}
-    default = next((member for member in chosen if "default" in member.claims.settings.templates), chosen[0])
-    return templates, default.name
+    by_name = {name: Template(name, m.name, text) for m in chosen for name, text in m.claims.settings.templates.items()}
+    return sorted(by_name.values(), key=lambda template: template.name != "default")
 
 
-def _render_default(templates: dict[str, str], roles: list[ResolvedRole], renderer: Renderer) -> Rendering | None:
+def _render_default(templates: list[Template], roles: list[ResolvedRole], renderer: Renderer) -> Rendering | None:
     if not templates:
         return None
     variables = {f"{role.role}_token": role.piece for role in roles if role.effective and role.piece}
-    return renderer.render(templates.get("default") or next(iter(templates.values())), variables)
+    return renderer.render(templates[0].text, variables)
 
 
-def _properties(merged: MergedFiles, templates: dict[str, str]) -> dict[str, str]:
+def _properties(merged: MergedFiles, templates: list[Template]) -> dict[str, str]:
     properties = {"spelling": str(merged.overlay.base.spelling)}
     if merged.numbering:
         properties["numbering"] = merged.numbering
@@ -52,10 +53,13 @@ def _properties(merged: MergedFiles, templates: dict[str, str]) -> dict[str, str
     for member in merged.members:
         if member.format.is_main_config or (member.format.properties_are_fallback and "algorithm" not in properties):
             properties.update(member.claims.settings.properties)
-    if list(templates) == ["default"]:
-        properties["chat_template_digest"] = text_digest(templates["default"])
-    elif templates:
-        properties["chat_template_digest"] = setting_digest(templates)
+    if tokenizer_class := declared_class(merged):
+        properties["tokenizer_class"] = tokenizer_class
+    texts = {template.name: template.text for template in templates}
+    if list(texts) == ["default"]:
+        properties["chat_template_digest"] = text_digest(texts["default"])
+    elif texts:
+        properties["chat_template_digest"] = setting_digest(texts)
     return properties
 
 
@@ -83,10 +87,10 @@ def assemble(group: Group, options: Options, renderer: Renderer) -> Model:
     compare_secondary_vocabularies(merged)
     roles = resolve_roles(merged)
 
-    templates, template_source = _templates(group.members)
+    templates = _templates(group.members)
     rendering = _render_default(templates, roles, renderer)
     # A placeholder that a template mentions or emits is in use, so it is not a spare slot.
-    template_text = "\n".join([*templates.values(), rendering.text]) if rendering else ""
+    template_text = "\n".join([*(template.text for template in templates), rendering.text]) if rendering else ""
     edits = edited_tokens(overlay, roles, template_text)
     without_ids = tokens_without_ids(overlay, names, roles, template_text)
 
@@ -134,12 +138,20 @@ def assemble(group: Group, options: Options, renderer: Renderer) -> Model:
         repeated_keys=[(member.name, key) for member in group.members for key in member.claims.repeated_keys],
         pointers=[file.name for file in group.pointers],
         template=rendering,
-        template_source=template_source,
+        template_source=templates[0].source if templates else None,
     )
     size = id_space(sizes.embedding_rows, sizes.vocab_size, vocabulary.max_id)
     return Model(
         format=_format_name(merged),
-        tokenizer=Tokenizer(vocabulary, _properties(merged, templates)),
+        tokenizer=Tokenizer(
+            vocabulary,
+            _properties(merged, templates),
+            rule=rule_of(merged, partial, edits),
+            merges=merges_of(merged),
+            scores=scores_of(merged),
+            added=tuple(added_runs(merged)),
+            templates=tuple(templates),
+        ),
         partial=partial,
         tokens_in_code=tokens_in_code,
         vocab_size=sizes.vocab_size,

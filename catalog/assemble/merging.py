@@ -31,6 +31,8 @@ class MergedFiles:
     family: families.Family | None
     tokens_in_code: bool
     """The model's code adds tokens that no file lists."""
+    family_tokens: list[Added]
+    """The tokens that the family's class appends, and that no file lists."""
 
     @property
     def numbering(self) -> str | None:
@@ -51,7 +53,7 @@ def _ranked_bases(members: list[Member], partial: bool | None) -> list[Member]:
     return sorted(bases, key=lambda member: (member.format.base_rank, member.name.count("."), member.name))
 
 
-def _added_entries(member: Member) -> list[Added]:
+def entries_of(member: Member) -> list[Added]:
     table = member.claims.tokens.table
     if table is None:
         return list(member.claims.tokens.added or ())
@@ -83,14 +85,15 @@ def _add_companions(overlay: Overlay, companions: list[Member], base: Member | N
             priority = Priority.FILLS_VACANCY
         else:
             priority = Priority.REPLACES
-        overlay.add(_added_entries(member), member.name, priority)
+        overlay.add(entries_of(member), member.name, priority)
 
 
-def _add_family_tokens(overlay: Overlay, family: families.Family, source: str) -> None:
+def _add_family_tokens(overlay: Overlay, family: families.Family, source: str) -> list[Added]:
     """The tokens that the class appends, unless a file has already placed them or taken their ids."""
     appended = family.appended(overlay.base.table)
     vacant = [entry for entry in appended if overlay.piece_at(entry.id) is None and overlay.id_of(entry.piece) is None]
     overlay.add(vacant, source, Priority.FILLS_VACANCY)
+    return vacant
 
 
 def _declared_family(companions: list[Member]) -> families.Family | None:
@@ -120,8 +123,7 @@ def merge_files(group: Group, options: Options) -> MergedFiles:
         members.append(preset)
     _add_companions(overlay, companions, base)
     files_list_added_tokens = overlay.extends_base() or bool(base and base.claims.tokens.added)
-    if base and base_family:
-        _add_family_tokens(overlay, base_family, base.name)
+    family_tokens = _add_family_tokens(overlay, base_family, base.name) if base and base_family else []
     for member in members:
         if member.claims.tokens.table:
             overlay.note_displaced(member.claims.tokens.table, member.name)
@@ -131,7 +133,8 @@ def merge_files(group: Group, options: Options) -> MergedFiles:
         or any(member.claims.loader.custom_code for member in companions)
         or bool(base_family and base_family.keeps_tokens_in_code)
     )
-    return MergedFiles(overlay, base, members, secondary, family, code_adds_tokens and not files_list_added_tokens)
+    tokens_in_code = code_adds_tokens and not files_list_added_tokens
+    return MergedFiles(overlay, base, members, secondary, family, tokens_in_code, family_tokens)
 
 
 def compare_secondary_vocabularies(merged: MergedFiles) -> None:

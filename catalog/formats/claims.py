@@ -4,13 +4,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from catalog.tokenizer.rule import Rule
+from catalog.tokenizer.settings import Blob
 from catalog.vocabulary.table import PieceTable
+
+
+class Flags(NamedTuple):
+    """How an added token is found in a text. None where the file does not say."""
+
+    lstrip: bool | None = None
+    rstrip: bool | None = None
+    normalized: bool | None = None
+    single_word: bool | None = None
+
+
+NO_FLAGS = Flags()
 
 
 class Added(NamedTuple):
     id: int
     piece: str
     special: bool | None = None
+    flags: Flags = NO_FLAGS
 
 
 class RoleClaim(NamedTuple):
@@ -36,6 +51,8 @@ class TokenClaims:
     """None if the file has no such list; an empty one still overrules other files."""
     names: Mapping[str, bool | None] = field(default_factory=dict)
     """Tokens without ids, and whether each is flagged special."""
+    name_flags: Mapping[str, Flags] = field(default_factory=dict)
+    """The flags of those names, and of the pieces that have roles."""
     more_in_code: bool = False
     """The format leaves its special tokens to the code that loads it."""
     gaps_intended: bool = False
@@ -80,6 +97,8 @@ class LoaderClaims:
     """Which of the vocabularies in a nested vocab.json is selected."""
     extra_ids: int | None = None
     """How many sentinel tokens T5's class appends."""
+    options: Mapping[str, object] = field(default_factory=dict)
+    """The class's other arguments, such as do_lower_case."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +106,10 @@ class SettingClaims:
     properties: Mapping[str, str] = field(default_factory=dict)
     templates: Mapping[str, str] = field(default_factory=dict)
     """Chat templates by name. The unnamed one is `default`."""
+    rule: Rule | None = None
+    """What the file itself says about how text is split."""
+    merges: Blob | None = None
+    scores: Blob | None = None
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from catalog.errors import UsageError
-from catalog.formats.claims import Added, Claims, RoleClaim, RoleClaims, TokenClaims
+from catalog.formats.claims import Added, Claims, RoleClaim, RoleClaims, SettingClaims, TokenClaims
 from catalog.formats.format import Content, Format
+from catalog.tokenizer.rule import VERSION, RanksRule
 
 _WHISPER_LANGUAGES = """en zh de es ru ko fr ja pt tr pl ca nl ar sv it id hi fi vi he uk el ms cs ro da hu ta no th
 ur hr bg lt la mi ml cy sk te fa lv bn sr az sl kn et mk br eu is hy ne mn bs kk sq sw gl mr pa si km sn yo so af oc
 ka be tg sd gu am yi lo uz fo ht ps tk nn mt sa lb my bo tl mg as tt haw ln ha ba jw su yue"""
 _FIM = ("fim_prefix", "fim_middle", "fim_suffix")
+# GLM-4, whose config lists its special tokens.
+_PATTERNS_WITHOUT_PRESET = {"5a493598": "llama3"}
 _LLAMA_ROLES = (("bos", "begin_of_text"), ("eos", "end_of_text"))
 
 # A preset is merged like one more file of the model, though nothing is read.
@@ -25,6 +28,8 @@ class Preset:
     """How many tokens the rank file has."""
     digest: str
     """The start of the rank file's SHA-256."""
+    pattern: str
+    """The name of the pattern that splits text."""
     specials: Callable[[], dict[int, str]]
     """Builds the names by id, each without the `<|` and `|>` around it."""
     roles: tuple[tuple[str, str], ...] = ()
@@ -32,7 +37,8 @@ class Preset:
     def claims(self) -> Claims:
         added = [Added(token_id, f"<|{name}|>", True) for token_id, name in sorted(self.specials().items())]
         roles = [RoleClaim(role, piece=f"<|{name}|>") for role, name in self.roles]
-        return Claims(TokenClaims(added=added), RoleClaims(roles), format=FORMAT.name)
+        settings = SettingClaims(rule=RanksRule(version=VERSION, pattern=self.pattern))
+        return Claims(TokenClaims(added=added), RoleClaims(roles), settings=settings, format=FORMAT.name)
 
 
 def _numbered_from(first_id: int, *names: str) -> dict[int, str]:
@@ -90,27 +96,32 @@ def _qwen() -> dict[int, str]:
 PRESETS = {
     preset.name: preset
     for preset in (
-        Preset("r50k_base", 50256, "306cd27f", lambda: _numbered_from(50256, "endoftext")),
-        Preset("p50k_base", 50280, "94b5ca7d", lambda: _numbered_from(50256, "endoftext")),
+        Preset("r50k_base", 50256, "306cd27f", "gpt2", lambda: _numbered_from(50256, "endoftext")),
+        Preset("p50k_base", 50280, "94b5ca7d", "gpt2", lambda: _numbered_from(50256, "endoftext")),
         Preset(
-            "p50k_edit", 50280, "94b5ca7d", lambda: _numbered_from(50256, "endoftext") | _numbered_from(50281, *_FIM)
+            "p50k_edit",
+            50280,
+            "94b5ca7d",
+            "gpt2",
+            lambda: _numbered_from(50256, "endoftext") | _numbered_from(50281, *_FIM),
         ),
         Preset(
             "cl100k_base",
             100256,
             "223921b7",
+            "cl100k",
             lambda: _numbered_from(100257, "endoftext", *_FIM) | {100276: "endofprompt"},
         ),
-        Preset("o200k_base", 199998, "446a9538", lambda: {199999: "endoftext", 200018: "endofprompt"}),
-        Preset("o200k_harmony", 199998, "446a9538", _harmony),
-        Preset("qwen", 151643, "b2b1b8df", _qwen),
-        Preset("llama3", 128000, "82e9d319", partial(_llama3, 0), _LLAMA_ROLES),
-        Preset("llama3.1", 128000, "82e9d319", partial(_llama3, 1), _LLAMA_ROLES),
-        Preset("llama3.2", 128000, "82e9d319", partial(_llama3, 2), _LLAMA_ROLES),
-        Preset("llama4", 200000, "d0bdbaf5", _llama4, _LLAMA_ROLES),
-        Preset("whisper-en", 50256, "306cd27f", partial(_whisper, 50256, 99)),
-        Preset("whisper-multilingual", 50257, "b34b360d", partial(_whisper, 50257, 99)),
-        Preset("whisper-large-v3", 50257, "b34b360d", partial(_whisper, 50257, 100)),
+        Preset("o200k_base", 199998, "446a9538", "o200k", lambda: {199999: "endoftext", 200018: "endofprompt"}),
+        Preset("o200k_harmony", 199998, "446a9538", "o200k", _harmony),
+        Preset("qwen", 151643, "b2b1b8df", "qwen", _qwen),
+        Preset("llama3", 128000, "82e9d319", "llama3", partial(_llama3, 0), _LLAMA_ROLES),
+        Preset("llama3.1", 128000, "82e9d319", "llama3", partial(_llama3, 1), _LLAMA_ROLES),
+        Preset("llama3.2", 128000, "82e9d319", "llama3", partial(_llama3, 2), _LLAMA_ROLES),
+        Preset("llama4", 200000, "d0bdbaf5", "o200k", _llama4, _LLAMA_ROLES),
+        Preset("whisper-en", 50256, "306cd27f", "gpt2", partial(_whisper, 50256, 99)),
+        Preset("whisper-multilingual", 50257, "b34b360d", "gpt2", partial(_whisper, 50257, 99)),
+        Preset("whisper-large-v3", 50257, "b34b360d", "gpt2", partial(_whisper, 50257, 100)),
     )
 }
 
@@ -123,3 +134,9 @@ def preset_named(name: str) -> Preset:
 
 def presets_fitting(rank_digest: str, ranks: int) -> list[Preset]:
     return [preset for preset in PRESETS.values() if preset.ranks == ranks and rank_digest.startswith(preset.digest)]
+
+
+def pattern_of(rank_digest: str) -> str | None:
+    """The pattern of a known rank file. All the presets of one file share it."""
+    known = {preset.digest: preset.pattern for preset in PRESETS.values()} | _PATTERNS_WITHOUT_PRESET
+    return next((pattern for digest, pattern in known.items() if rank_digest.startswith(digest)), None)

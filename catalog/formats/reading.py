@@ -80,7 +80,8 @@ def _with_notes(document: Document, claims: Claims) -> Claims:
 
 
 def _size_in_tokens(claims: Claims) -> int:
-    """Roughly how much memory the claims take. A token costs about as much as 200 characters of a template."""
+    """Roughly how much memory the claims take. A token costs about as much as 200 characters of other text."""
     tokens = claims.tokens
     listed = len(tokens.table or ()) + len(tokens.added or ()) + sum(map(len, tokens.languages.values()))
-    return 10 + listed + sum(map(len, claims.settings.templates.values())) // 200
+    merges = claims.settings.merges.text if claims.settings.merges else ""
+    return 10 + listed + sum(map(len, [merges, *claims.settings.templates.values()])) // 200

@@ -9,6 +9,7 @@ import msgspec
 
 from catalog.errors import FormatError
 from catalog.formats.binary.gguf_header import Header, read_header
+from catalog.formats.binary.gguf_rule import merges_in, rule_in, scores_in
 from catalog.formats.claims import Claims, RoleClaim, RoleClaims, SettingClaims, SizeClaims, TokenClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
@@ -90,6 +91,8 @@ def _properties(fields: dict[str, Any], model: str) -> Iterator[tuple[str, str]]
             yield f"add_{end}", str(flag).lower()
     if _is_strings(merges := fields.get(f"{_KEY}merges")):
         yield "merges_digest", hashlib.sha256(b"\n".join(merges)).hexdigest()
+    if pre := _text(fields.get(f"{_KEY}pre")):
+        yield "gguf_pre", pre
 
 
 def _is_strings(value: Any) -> TypeGuard[list[bytes]]:
@@ -128,15 +131,24 @@ def _shared_table(fields: dict[str, Any], model: str, memo: Memo) -> PieceTable 
     return table
 
 
+def _settings(fields: dict[str, Any], model: str, table: PieceTable | None) -> SettingClaims:
+    properties, templates = dict(_properties(fields, model)), dict(_templates(fields))
+    if table is None:
+        return SettingClaims(properties, templates)
+    merges = merges_in(fields, table, properties.get("merges_digest"))
+    return SettingClaims(properties, templates, rule_in(fields, table), merges, scores_in(fields, table))
+
+
 def _read(document: Document) -> Claims:
     header = read_header(document.stream, document.size)
     fields, document.header = header.fields, header.data
     model = _text(fields.get(f"{_KEY}model"))
+    table = _shared_table(fields, model, document.memo)
     return Claims(
-        tokens=TokenClaims(_shared_table(fields, model, document.memo)),
+        tokens=TokenClaims(table),
         roles=RoleClaims(list(_roles(fields))),
         sizes=_sizes(header),
-        settings=SettingClaims(dict(_properties(fields, model)), dict(_templates(fields))),
+        settings=_settings(fields, model, table),
         repeated_keys=header.repeated_keys,
     )
 

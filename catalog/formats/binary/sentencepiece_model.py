@@ -8,12 +8,15 @@ from catalog.formats.claims import Claims, RoleClaim, RoleClaims, SettingClaims,
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.pieces import decoded_pieces
+from catalog.tokenizer.rule import VERSION, SentencePieceRule, type_runs
+from catalog.tokenizer.settings import Blob
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import PieceType
 from catalog.vocabulary.spelling import SENTENCEPIECE
 from catalog.vocabulary.table import PieceTable
 
 _ALGORITHMS = {1: "unigram", 2: "bpe", 3: "word", 4: "char"}
+_UNK_SURFACE = " ⁇ "
 _FIRST_PIECE = re.compile(rb"\n([\x02-\x7f])\n([\x00-\x7f])")
 
 
@@ -44,6 +47,28 @@ def _parse(data: bytes) -> Any:
     return model
 
 
+def _rule(model: Any, types: bytes, not_utf8: list[int]) -> SentencePieceRule:
+    trainer, normalizer = model.trainer_spec, model.normalizer_spec
+    surface = trainer.unk_surface if trainer.HasField("unk_surface") else None
+    return SentencePieceRule(
+        version=VERSION,
+        lacking=None if model.HasField("trainer_spec") else "its settings are cut off; download the file again",
+        algorithm=_ALGORITHMS[trainer.model_type],
+        types=type_runs(types),
+        not_utf8=not_utf8,
+        byte_fallback=trainer.byte_fallback,
+        whitespace_as_suffix=trainer.treat_whitespace_as_suffix,
+        add_dummy_prefix=normalizer.add_dummy_prefix,
+        remove_extra_whitespaces=normalizer.remove_extra_whitespaces,
+        escape_whitespaces=normalizer.escape_whitespaces,
+        charsmap=normalizer.precompiled_charsmap,
+        unk_surface=surface if isinstance(surface, str) and surface != _UNK_SURFACE else None,
+        denormalizer=model.denormalizer_spec.SerializeToString()
+        if model.denormalizer_spec.precompiled_charsmap
+        else b"",
+    )
+
+
 def _read(document: Document) -> Claims:
     model = _parse(document.data)
     pieces = [entry.piece for entry in model.pieces]
@@ -64,7 +89,9 @@ def _read(document: Document) -> Claims:
         token_id = table.id_by_piece.get(getattr(model.trainer_spec, f"{role}_piece"))
         if token_id is not None and types[token_id] == (PieceType.UNKNOWN if role == "unk" else PieceType.CONTROL):
             roles.append(RoleClaim(role, token_id, pieces[token_id]))
-    return Claims(TokenClaims(table), RoleClaims(roles), settings=SettingClaims(properties))
+    scores = Blob.of_json([entry.score for entry in model.pieces])
+    settings = SettingClaims(properties, rule=_rule(model, types, sorted(exact)), scores=scores)
+    return Claims(TokenClaims(table), RoleClaims(roles), settings=settings)
 
 
 FORMAT = Format(

@@ -4,6 +4,7 @@ from catalog.formats.claims import Claims, SettingClaims
 from catalog.formats.digests import merges_digest
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
+from catalog.tokenizer.merges import merges_of_lines
 
 
 def _recognize(document: Document) -> bool:
@@ -12,8 +13,12 @@ def _recognize(document: Document) -> bool:
 
 def _read(document: Document) -> Claims:
     # Only the version line is a comment: "# #" is a real merge.
-    merges = (line for line in document.lines if line and not line.startswith("#version"))
-    return Claims(settings=SettingClaims({"algorithm": "bpe", "merges_digest": merges_digest(merges)}))
+    merges = [line for line in document.lines if line and not line.startswith("#version")]
+    return Claims(
+        settings=SettingClaims(
+            {"algorithm": "bpe", "merges_digest": merges_digest(merges)}, merges=merges_of_lines(merges)
+        )
+    )
 
 
 FORMAT = Format("merges", Content.BYTES, _recognize, _read, joins_under_any_name=True, properties_are_fallback=True)

@@ -8,7 +8,8 @@ from catalog.formats.claims import Added, Claims, LoaderClaims, RoleClaim, RoleC
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.huggingface import chat_template
-from catalog.formats.huggingface.added_tokens import added_entries, content_of
+from catalog.formats.huggingface.added_tokens import added_entries, content_of, flags_of
+from catalog.tokenizer.classes import OPTION_KEYS
 
 _ROLE_KEYS = {f"{role}_token" for role in ("bos", "eos", "unk", "sep", "pad", "cls", "mask")}
 _LIST_KEYS = ("additional_special_tokens", "extra_special_tokens")
@@ -30,19 +31,22 @@ def text_in(fields: dict[str, Any], key: str) -> str | None:
 def read_special_tokens(fields: dict[str, Any]) -> Claims:
     """The keys that both files have: a token for each role, and lists of more special tokens."""
     by_role = {key: value for key, value in fields.items() if key.endswith("_token") and key not in _CREDENTIALS}
-    names: dict[str, bool | None] = {}
+    listed = []
     for key in (*_LIST_KEYS, "model_specific_special_tokens"):
         if isinstance(tokens := fields.get(key), dict):
             by_role = tokens | by_role
         elif isinstance(tokens, list):
-            names |= {piece: True for token in tokens if (piece := content_of(token))}
+            listed += tokens
+    names = {piece: True for token in listed if (piece := content_of(token))}
+    objects = (token for token in (*listed, *by_role.values()) if isinstance(token, dict))
+    flags = {piece: flags_of(token) for token in objects if (piece := content_of(token))}
     assigned, unset = [], set()
     for key, token in by_role.items():
         if piece := content_of(token):
             assigned.append(RoleClaim(key.removesuffix("_token"), piece=piece))
         elif token is None:
             unset.add(key.removesuffix("_token"))
-    return Claims(TokenClaims(names=names), RoleClaims(assigned, frozenset(unset)))
+    return Claims(TokenClaims(names=names, name_flags=flags), RoleClaims(assigned, frozenset(unset)))
 
 
 def _templates(value: Any) -> dict[str, str]:
@@ -76,7 +80,13 @@ def _loader(fields: dict[str, Any]) -> LoaderClaims:
         custom_code=bool(auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map),
         language=text_in(fields, "target_lang"),
         extra_ids=extra_ids if type(extra_ids) is int and extra_ids >= 0 else None,
+        options={key: _option(fields[key]) for key in OPTION_KEYS if fields.get(key) is not None},
     )
+
+
+def _option(value: Any) -> bool | list[str]:
+    """Each is a switch, but for `never_split`."""
+    return list(map(str, value)) if isinstance(value, list) and value else bool(value)
 
 
 def _read_config(document: Document) -> Claims:

@@ -1,6 +1,7 @@
 """tokenizer.json, the one-file format of the tokenizers library."""
 
 import hashlib
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,11 +15,18 @@ from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.huggingface.added_tokens import added_entries
 from catalog.formats.text import strict_json
+from catalog.tokenizer.merges import merges_of_lines, merges_of_parts
+from catalog.tokenizer.rule import VERSION, TokenizerJsonRule
+from catalog.tokenizer.settings import Blob
 from catalog.vocabulary.spelling import LITERAL, METASPACE, Spelling
 from catalog.vocabulary.table import PieceTable
 from catalog.vocabulary.table_cache import TableCache
 
 _LARGE = 1000
+_PROPERTIES = ("normalizer", "pre_tokenizer", "post_processor", "decoder", "truncation", "padding")
+# Version 2.0 of the file, which `tokenizers` 1.0 writes, adds these.
+_NEWER_FIELDS = ("piece_normalizer", "role_to_token")
+_TYPES = {"bpe": "BPE", "unigram": "Unigram", "wordpiece": "WordPiece", "wordlevel": "WordLevel"}
 _PARTS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _SCORED = msgspec.json.Decoder(list[tuple[str, float | None]])
 _MERGES = msgspec.json.Decoder(list[str | tuple[str, str]] | None)
@@ -38,6 +46,8 @@ class _Model:
     table: PieceTable
     merges_digest: str | None
     repeated_keys: list[str]
+    merges: Blob | None
+    scores: Blob | None
 
 
 def _steps(step: Any) -> Iterator[dict[str, Any]]:
@@ -84,7 +94,22 @@ def _algorithm(model: _Model) -> str:
     return "wordpiece" if "max_input_chars_per_word" in model.settings else "wordlevel"
 
 
+def _score(value: Any) -> float | None:
+    return float(value) if type(value) in (int, float) and abs(value) <= sys.float_info.max else None
+
+
+def _merges(merges: Any) -> tuple[str, Blob]:
+    """Their digest, and the merges."""
+    if not isinstance(merges, list | tuple) or not (forms := set(map(type, merges))) <= {str, list, tuple}:
+        raise TypeError
+    if forms != {str}:
+        return merges_digest([m if type(m) is str else " ".join(m) for m in merges]), merges_of_parts(merges)
+    # The library passes over a version line that was copied from merges.txt.
+    return merges_digest(merges), merges_of_lines(merges[1:] if merges[0].startswith("#version") else merges)
+
+
 def _model(settings: dict[str, Any], vocab: Any, merges: Any, repeated: list[str]) -> _Model:
+    scores = None
     if isinstance(vocab, dict):
         table = PieceTable.from_entries(list(vocab.values()), list(vocab)) if vocab else PieceTable([], [])
     else:
@@ -95,13 +120,14 @@ def _model(settings: dict[str, Any], vocab: Any, merges: Any, repeated: list[str
                 "model.vocab is neither a map of ids nor a list of pieces and scores; export it again"
             ) from None
         table = PieceTable(range(len(pieces)), pieces)
+        scores = Blob.of_json([_score(score) for _, score in vocab])
     try:
-        digest = None if merges is None else merges_digest([m if type(m) is str else " ".join(m) for m in merges])
+        digest, blob = (None, None) if merges is None else _merges(merges)
     except TypeError:
         raise FormatError("model.merges is not a list of pairs of pieces; export it again") from None
     # The two large parts are dropped. `_algorithm` needs only the type of `vocab`, and whether `merges` exists.
     slim = settings | {"vocab": type(vocab)()} | ({} if merges is None else {"merges": None})
-    return _Model(slim, table, digest, repeated)
+    return _Model(slim, table, digest, repeated, blob, scores)
 
 
 def _adds_bos_and_eos(post_processor: Any) -> dict[str, str]:
@@ -111,12 +137,14 @@ def _adds_bos_and_eos(post_processor: Any) -> dict[str, str]:
         if step.get("type") in ("BertProcessing", "RobertaProcessing"):
             first = last = True
         elif isinstance(single := step.get("single"), list) and single:
-            first, last = (isinstance(end, dict) and "SpecialToken" in end for end in (single[0], single[-1]))
+            first, last = (
+                isinstance(end, dict) and ("SpecialToken" in end or "ids" in end) for end in (single[0], single[-1])
+            )
     return {"add_bos": str(first).lower(), "add_eos": str(last).lower()}
 
 
 def _properties(fields: dict[str, Any], model: _Model) -> dict[str, str]:
-    properties = {"algorithm": _algorithm(model)}
+    properties = {"algorithm": _algorithm(model)} | {key: _compact(fields.get(key)) for key in _PROPERTIES}
     if "post_processor" in fields:
         properties |= _adds_bos_and_eos(fields["post_processor"])
     for key in ("normalizer", "pre_tokenizer"):
@@ -136,6 +164,25 @@ def _roles(model: _Model) -> list[RoleClaim]:
     return []
 
 
+def _compact(setting: Any) -> str:
+    try:
+        return msgspec.json.encode(setting, enc_hook=repr).decode()
+    except TypeError:
+        raise FormatError("one of its settings is not JSON; export it again") from None
+
+
+def _rule(fields: dict[str, Any], model: _Model) -> TokenizerJsonRule:
+    settings = {key: value for key, value in model.settings.items() if key not in ("vocab", "merges")}
+    if not isinstance(settings.get("type"), str):
+        settings["type"] = _TYPES[_algorithm(model)]
+    other = {key: fields[key] for key in _NEWER_FIELDS if fields.get(key) is not None}
+    if fields.get("version", "1.0") != "1.0":
+        other["version"] = fields["version"]
+    # By way of JSON, since a pasted file can hold any Python literal.
+    settings, other = msgspec.json.decode(_compact([settings, other]))
+    return TokenizerJsonRule(version=VERSION, model=settings, other_fields=other)
+
+
 def _claims(fields: dict[str, Any], model: _Model) -> Claims:
     spelling = _spelling(fields, model.settings, _algorithm(model))
     table = _SPELLED_TABLES.get(
@@ -147,7 +194,9 @@ def _claims(fields: dict[str, Any], model: _Model) -> Claims:
     return Claims(
         tokens=TokenClaims(table, added=added_entries((entry.get("id"), entry) for entry in added)),
         roles=RoleClaims(_roles(model)),
-        settings=SettingClaims(_properties(fields, model)),
+        settings=SettingClaims(
+            _properties(fields, model), rule=_rule(fields, model), merges=model.merges, scores=model.scores
+        ),
         repeated_keys=model.repeated_keys,
     )
 

@@ -2,11 +2,12 @@
 
 import re
 
-from catalog.formats.claims import Claims, TokenClaims
+from catalog.formats.claims import Claims, SettingClaims, TokenClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.pieces import table_of_lines
 from catalog.formats.text import rows
+from catalog.tokenizer.settings import Blob
 from catalog.vocabulary.spelling import SENTENCEPIECE
 
 _ROW = re.compile(r"(.*)\t(-?(?:\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|inf|nan))[ \t]*", re.ASCII | re.DOTALL)
@@ -23,11 +24,15 @@ def _recognize(document: Document) -> bool:
 
 
 def _read(document: Document) -> Claims:
+    scores = None
     if "\t" in document.text:
-        pieces = [match[1] for match in rows.read_rows(document, _ROW, "piece<TAB>score", positional=True)]
+        found = rows.read_rows(document, _ROW, "piece<TAB>score", positional=True)
+        pieces, scores = [match[1] for match in found], Blob.of_json([float(match[2]) for match in found])
     else:
         pieces = list(document.lines)
-    return Claims(TokenClaims(table_of_lines(range(len(pieces)), pieces, SENTENCEPIECE)))
+    return Claims(
+        TokenClaims(table_of_lines(range(len(pieces)), pieces, SENTENCEPIECE)), settings=SettingClaims(scores=scores)
+    )
 
 
 FORMAT = Format(

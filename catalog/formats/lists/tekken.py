@@ -9,6 +9,7 @@ from catalog.formats.claims import Claims, RoleClaim, RoleClaims, SettingClaims,
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.lists.tiktoken import token_bytes
+from catalog.tokenizer.rule import VERSION, TekkenRule
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import PieceType
 from catalog.vocabulary.spelling import BYTE_LEVEL, spell_bytes
@@ -20,6 +21,8 @@ _EARLY_SPECIALS = (
     *("[/TOOL_RESULTS]", "[TOOL_CALLS]", "[IMG]", "<pad>", "[IMG_BREAK]", "[IMG_END]", "[PREFIX]", "[MIDDLE]"),
     *("[SUFFIX]", "[SYSTEM_PROMPT]", "[/SYSTEM_PROMPT]", "[TOOL_CONTENT]"),
 )
+# Possessive counts and line anchors, which `tokenizers` does not read as tiktoken does.
+_OTHER_DIALECT = re.compile(r"[\d,]\}\+|(?<!\\)\$|(?<![\\\[])\^")
 _ROLES = {"<unk>": "unk", "<s>": "bos", "</s>": "eos", "<pad>": "pad"}
 
 
@@ -27,6 +30,7 @@ class _Config(msgspec.Struct):
     default_vocab_size: int
     default_num_special_tokens: int
     version: str = "v0"
+    pattern: str | None = None
 
 
 class _Rank(msgspec.Struct, gc=False):
@@ -61,6 +65,18 @@ def _specials(file: _Tekken) -> list[_Special]:
     return listed + [_Special(rank, f"<SPECIAL_{rank}>") for rank in range(count) if rank not in taken]
 
 
+def _rule(config: _Config) -> TekkenRule:
+    lacking = None
+    if not config.pattern:
+        lacking = "its config has no pattern; download the file again"
+    elif found := _OTHER_DIALECT.search(config.pattern):
+        lacking = (
+            f"its pattern has {found[0]!r}, which the tokenizers library reads differently; use its tokenizer.json"
+        )
+    count = config.default_num_special_tokens
+    return TekkenRule(version=VERSION, pattern=config.pattern, special_count=count, lacking=lacking)
+
+
 def _claims(file: _Tekken) -> Claims:
     count, size = file.config.default_num_special_tokens, file.config.default_vocab_size
     limits.check_count(size)
@@ -75,7 +91,8 @@ def _claims(file: _Tekken) -> Claims:
     types = {s.rank: PieceType.CONTROL if s.is_control else PieceType.USER_DEFINED for s in specials}
     table.types = [types[token_id] for token_id in range(count)] + [PieceType.UNTYPED] * len(ranks)
     roles = [RoleClaim(_ROLES[s.token_str], s.rank) for s in specials if s.token_str in _ROLES]
-    return Claims(TokenClaims(table), RoleClaims(roles), settings=SettingClaims({"algorithm": "bpe"}))
+    settings = SettingClaims({"algorithm": "bpe"}, rule=_rule(file.config))
+    return Claims(TokenClaims(table), RoleClaims(roles), settings=settings)
 
 
 def _read_fast(document: Document) -> Claims | None:

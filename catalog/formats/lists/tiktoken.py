@@ -8,7 +8,9 @@ from catalog.formats.claims import Claims, SettingClaims, TokenClaims
 from catalog.formats.digests import text_digest
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
+from catalog.formats.presets import pattern_of
 from catalog.formats.text import rows
+from catalog.tokenizer.rule import VERSION, RanksRule
 from catalog.vocabulary.spelling import BYTE_LEVEL, spell_bytes
 from catalog.vocabulary.table import PieceTable
 
@@ -41,9 +43,8 @@ def _read(document: Document) -> Claims:
     table = PieceTable.from_entries(ids, pieces, spelling=BYTE_LEVEL, learned_bytes=True, marks_special=True)
     # The rows are hashed, not the file, so that a copy saved with CRLF still fits its preset.
     rank_digest = text_digest("".join([f"{match[1]} {match[2]}\n" for match in found]))
-    return Claims(
-        TokenClaims(table, more_in_code=True, rank_digest=rank_digest), settings=SettingClaims({"algorithm": "bpe"})
-    )
+    settings = SettingClaims({"algorithm": "bpe"}, rule=RanksRule(version=VERSION, pattern=pattern_of(rank_digest)))
+    return Claims(TokenClaims(table, more_in_code=True, rank_digest=rank_digest), settings=settings)
 
 
 FORMAT = Format("tiktoken", Content.ROWS, _recognize, _read, base_rank=4)

@@ -1,0 +1,39 @@
+"""From files to an encoder, by way of only the fields that the catalog stores."""
+
+import pickle
+from contextlib import closing
+from pathlib import Path
+
+from catalog.assemble.members import Failure
+from catalog.assemble.options import Options
+from catalog.sources.hub.cache import HubCache
+from catalog.sources.local.folders import scan
+from catalog.sync.reading import UnitReader
+from catalog.tokenizer.definition import Definition
+from catalog.tokenizer.encoder import build_encoder
+
+
+def models_under(path, **options):
+    with closing(UnitReader(Options(**options))) as reader:
+        outcomes = [outcome for folder in scan(Path(path), HubCache()) for outcome in reader.read(folder)]
+    assert [outcome for outcome in outcomes if isinstance(outcome, Failure)] == []
+    return [outcome.model for outcome in outcomes]
+
+
+def model_at(path, **options):
+    [model] = models_under(path, **options)
+    return model
+
+
+def definition_at(path, **options):
+    model = model_at(path, **options)
+    roles = {role.role: role.token_id for role in model.roles if role.effective and role.token_id is not None}
+    return pickle.loads(pickle.dumps(Definition.of(model.tokenizer, roles)))
+
+
+def encoder_at(path, **options):
+    return build_encoder(definition_at(path, **options))
+
+
+def ids_of(encoder, text, add_special=False):
+    return encoder.encode([text], add_special)[0]
