@@ -134,7 +134,7 @@ def test_openai_presets(name, monkeypatch):
         openai_public, "load_tiktoken_bpe", lambda _, expected_hash: digests.append(expected_hash) or {}
     )
     specials = getattr(openai_public, name)()["special_tokens"]
-    ours = {entry.piece: entry.id for entry in PRESETS[name].claims().added}
+    ours = {entry.piece: entry.id for entry in PRESETS[name].claims().tokens.added}
     assert ours.items() <= specials.items()
     assert set(ours.values()) == set(specials.values())
     assert digests[0].startswith(PRESETS[name].digest)
@@ -168,7 +168,7 @@ def test_llama_presets(family, preset, catalog, caplog):
     ],
 )
 def test_other_presets(name, token_id, piece):
-    assert (token_id, piece, True) in PRESETS[name].claims().added
+    assert (token_id, piece, True) in [entry[:3] for entry in PRESETS[name].claims().tokens.added]
 
 
 def test_preset_must_fit(refusal):
