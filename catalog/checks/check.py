@@ -1,6 +1,7 @@
 """A kind of fault: its stable code, and what it means."""
 
-from collections.abc import Callable, Iterable, Iterator
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from typing import TypeVar
@@ -23,14 +24,25 @@ class Check:
     consequence: str
     remedy: str
     example: str
-    sound: str = ""
+    not_reported: str = ""
     """Look-alikes that raise no alarm."""
 
     def finding(
-        self, fact: str, source: str | None, first: int | None = None, last: int | None = None, severity: str = ""
+        self,
+        fact: str,
+        source: str | None,
+        first: int | None = None,
+        last: int | None = None,
+        *,
+        arguments: Mapping[str, object],
+        severity: str | None = None,
     ) -> Finding:
+        """`fact` starts the message, and `arguments` holds the same facts for programs. `first` and `last` are ids."""
         message = f"{fact}. {self.consequence} {self.remedy}"
-        return Finding(self.code, severity or self.severity, first, None if last == first else last, source, message)
+        last_id = None if last == first else last
+        return Finding(
+            self.code, severity or self.severity, first, last_id, source, message, json.dumps(arguments, sort_keys=True)
+        )
 
     def explanation(self) -> str:
         """Markdown that also reads well in a terminal."""
@@ -38,15 +50,15 @@ class Check:
             "Consequence": self.consequence,
             "Example": self.example,
             "Remedy": self.remedy,
-            "Not reported": self.sound,
+            "Not reported": self.not_reported,
         }
         items = "".join(f"- {title}: {text}\n" for title, text in parts.items() if text)
         return f"## {self.code} ({self.severity})\n\n{self.fault}\n\n{items}"
 
 
-def runs(items: Iterable[T], id_of: Callable[[T], int], kin: Callable[[T], object]) -> Iterator[list[T]]:
-    """Items of one kin on consecutive ids, so that a run is one finding. So is a scatter of many runs."""
-    for _, group in groupby(sorted(items, key=lambda item: (str(kin(item)), id_of(item))), kin):
+def runs(items: Iterable[T], id_of: Callable[[T], int], cause_of: Callable[[T], object]) -> Iterator[list[T]]:
+    """Groups that each make one finding: consecutive ids with one cause, or all its ids if they form many runs."""
+    for _, group in groupby(sorted(items, key=lambda item: (str(cause_of(item)), id_of(item))), cause_of):
         found: list[list[T]] = []
         for item in group:
             if not found or id_of(item) > id_of(found[-1][-1]) + 1:
@@ -56,7 +68,7 @@ def runs(items: Iterable[T], id_of: Callable[[T], int], kin: Callable[[T], objec
 
 
 def quoted(piece: str) -> str:
-    return f'"{piece[:80]}{"…" * (len(piece) > 80)}"'
+    return f'"{piece[:80]}…"' if len(piece) > 80 else f'"{piece}"'
 
 
 def ids_label(first: int, last: int) -> str:

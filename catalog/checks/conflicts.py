@@ -1,10 +1,12 @@
 """Files, or entries of one file, that contradict each other about a token."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from catalog.checks.check import ERROR, WARNING, Check, ids_label, quoted, runs
 from catalog.checks.subject import Dispute, Subject
 from catalog.vocabulary.model import Finding
+from catalog.vocabulary.ranges import Span, join_spans
 
 ID_CONFLICT = Check(
     "id-conflict",
@@ -13,7 +15,7 @@ ID_CONFLICT = Check(
     consequence="Loaders differ on which one they keep, and move the other to a new id in silence.",
     remedy="Give the id the same token in every file, or delete the stale file.",
     example="A spare slot is renamed in `tokenizer_config.json`, and `tokenizer.json` keeps the old name.",
-    sound="`added_tokens.json` restating base ids; SentencePiece files whose ids are shifted by design (XLM-R) "
+    not_reported="`added_tokens.json` restating base ids; SentencePiece files whose ids are shifted by design (XLM-R) "
     "or are not the model's (Marian).",
 )
 PIECE_CONFLICT = Check(
@@ -31,7 +33,7 @@ SPECIAL_FLAG_MISMATCH = Check(
     consequence="One loader hides the token when it decodes, and another prints it or splits it.",
     remedy="Set the same `special` flag in every file.",
     example="An infill marker is special in `tokenizer.json` and not in `tokenizer_config.json`.",
-    sound="A token such as `<think>` that every file calls added but not special; a user-defined SentencePiece "
+    not_reported="A token such as `<think>` that every file calls added but not special; a user-defined SentencePiece "
     "piece, whose type says nothing either way.",
 )
 DUPLICATE_PIECE = Check(
@@ -41,7 +43,7 @@ DUPLICATE_PIECE = Check(
     consequence="Encoding gives only one of them, and loaders that count distinct pieces get the size wrong.",
     remedy="Rename the unused one in place; deleting its line would shift the later ids.",
     example="A `vocab.txt` lists `$` on two lines.",
-    sound="A byte piece beside the letter with the same bytes.",
+    not_reported="A byte piece beside the letter with the same bytes.",
 )
 DUPLICATE_KEY = Check(
     "duplicate-key",
@@ -54,52 +56,85 @@ DUPLICATE_KEY = Check(
 CHECKS = (ID_CONFLICT, PIECE_CONFLICT, SPECIAL_FLAG_MISMATCH, DUPLICATE_PIECE, DUPLICATE_KEY)
 
 
-def _more(run_length: int, first: int, last: int) -> str:
+def _likewise(run_length: int, first: int, last: int) -> str:
     share = "all" if run_length > last - first else f"{run_length:,}"
     return f", and likewise for {share} of {ids_label(first, last)}" if first != last else ""
+
+
+def _spans(ids: Iterable[int]) -> list[Span]:
+    return join_spans((token_id, token_id) for token_id in ids)
 
 
 def _disputed(check: Check, disputes: list[Dispute]) -> Iterator[Finding]:
     for run in runs(disputes, lambda d: d.token_id, lambda d: (d.source, d.other_source, d.other_piece is None)):
         first, last = run[0], run[-1].token_id
-        other = f"{first.other_source} {'also ' * (first.source == first.other_source)}"
+        other = f"{first.other_source} also" if first.source == first.other_source else first.other_source
         if check is PIECE_CONFLICT:
-            against = f"{other}has it at id {first.other_id}"
+            against = f"{other} has it at id {first.other_id}"
         elif first.other_piece is None:
             against = f"{first.other_source}, which loaders prefer, has no token there"
         else:
-            against = f"{other}has {quoted(first.other_piece)} there, which the catalog keeps"
+            against = f"{other} has {quoted(first.other_piece)} there, which the catalog keeps"
         fact = f"{first.source} has {quoted(first.piece)} at id {first.token_id}, but {against}"
-        yield check.finding(fact + _more(len(run), first.token_id, last), first.source, first.token_id, last)
+        arguments = {
+            "file": first.source,
+            "id": first.token_id,
+            "piece": first.piece,
+            "other_file": first.other_source,
+            "other_id": first.other_id,
+            "other_piece": first.other_piece,
+            "spans": _spans(dispute.token_id for dispute in run),
+        }
+        fact += _likewise(len(run), first.token_id, last)
+        yield check.finding(fact, first.source, first.token_id, last, arguments=arguments)
 
 
-def _flags(subject: Subject) -> Iterator[Finding]:
-    disputed = []
+class _FlagDispute(NamedTuple):
+    token_id: int
+    special_in: str
+    not_special_in: str
+
+
+def _flag_mismatches(subject: Subject) -> Iterator[Finding]:
+    disputes = []
     for token_id, flags in subject.disputes.flags.items():
-        if len(flags) > 1:
-            pairs = [(yes, no) for yes, on in flags for no, off in flags if on and not off and yes != no]
-            disputed += [(token_id, min(pairs))] if pairs else []
-    for run in runs(disputed, lambda entry: entry[0], lambda entry: entry[1]):
-        (first, (yes, no)), last = run[0], run[-1][0]
-        if token := subject.token_at(first):
-            fact = (
-                f"{quoted(token.piece)} (id {first}) is special in {yes} and not in {no}{_more(len(run), first, last)}"
-            )
-            yield SPECIAL_FLAG_MISMATCH.finding(fact, no, first, last)
+        special_in = [file for file, special in flags if special]
+        not_special_in = [file for file, special in flags if not special]
+        if pairs := [(one, other) for one in special_in for other in not_special_in if one != other]:
+            disputes.append(_FlagDispute(token_id, *min(pairs)))
+    for run in runs(disputes, lambda d: d.token_id, lambda d: (d.special_in, d.not_special_in)):
+        first, last = run[0], run[-1].token_id
+        if token := subject.token_at(first.token_id):
+            fact = f"{quoted(token.piece)} (id {token.id}) is special in {first.special_in}"
+            fact += f" and not in {first.not_special_in}"
+            arguments = {
+                "id": token.id,
+                "piece": token.piece,
+                "special_in": first.special_in,
+                "not_special_in": first.not_special_in,
+                "spans": _spans(dispute.token_id for dispute in run),
+            }
+            fact += _likewise(len(run), first.token_id, last)
+            yield SPECIAL_FLAG_MISMATCH.finding(fact, first.not_special_in, first.token_id, last, arguments=arguments)
 
 
 def _repeats(subject: Subject) -> Iterator[Finding]:
+    base = subject.base_source
     for run in runs(subject.repeated_pieces, lambda pair: pair[0], lambda _: None):
         (first, again), last = run[0], run[-1][0]
         if token := subject.token_at(first):
-            fact = f"{subject.base_source} has {quoted(token.piece)} at id {first} and again at id {again}"
-            yield DUPLICATE_PIECE.finding(fact + _more(len(run), first, last), subject.base_source, first, last)
+            fact = f"{base} has {quoted(token.piece)} at id {first} and again at id {again}"
+            spans = _spans(token_id for token_id, _ in run)
+            arguments = {"file": base, "id": first, "piece": token.piece, "other_id": again, "spans": spans}
+            yield DUPLICATE_PIECE.finding(
+                fact + _likewise(len(run), first, last), base, first, last, arguments=arguments
+            )
     for source, key in subject.repeated_keys:
-        yield DUPLICATE_KEY.finding(f"{source} repeats the key {key}", source)
+        yield DUPLICATE_KEY.finding(f"{source} repeats the key {key}", source, arguments={"file": source, "key": key})
 
 
 def findings(subject: Subject) -> Iterator[Finding]:
     yield from _disputed(ID_CONFLICT, subject.disputes.ids)
     yield from _disputed(PIECE_CONFLICT, subject.disputes.pieces)
-    yield from _flags(subject)
+    yield from _flag_mismatches(subject)
     yield from _repeats(subject)

@@ -19,4 +19,4 @@ CHECKS = (LFS_POINTER,)
 
 def findings(subject: Subject) -> Iterator[Finding]:
     for name in subject.pointers:
-        yield LFS_POINTER.finding(f"{name} is a Git LFS pointer, not the file itself", name)
+        yield LFS_POINTER.finding(f"{name} is a Git LFS pointer, not the file itself", name, arguments={"file": name})

@@ -18,6 +18,7 @@ def check_named(code: str) -> Check:
 
 
 def run_checks(subject: Subject) -> list[Finding]:
-    """The worst first."""
-    found = dict.fromkeys(finding for family in _FAMILIES for finding in family.findings(subject))
+    """The worst first, and each message once."""
+    findings = (finding for family in _FAMILIES for finding in family.findings(subject))
+    found = {(finding.source, finding.token_id, finding.message): finding for finding in findings}.values()
     return sorted(found, key=lambda finding: (SEVERITIES.index(finding.severity), finding.code, finding.token_id or 0))

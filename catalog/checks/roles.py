@@ -1,6 +1,6 @@
 """Roles and names that point at nothing, or at different things."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from catalog.checks.check import ERROR, INFO, WARNING, Check, quoted
 from catalog.checks.subject import ResolvedRole, Subject
@@ -14,7 +14,7 @@ ROLE_UNRESOLVED = Check(
     consequence="Loaders append a missing token at an untrained or absent row, and a missing id matches no token.",
     remedy="Name a token that the vocabulary has, or add this one and resize the embedding.",
     example="`tokenizer_config.json` names a padding token that no vocabulary file contains.",
-    sound="A pad id of -1; anything in a partial model, or in one that keeps tokens in code.",
+    not_reported="A pad id of -1; anything in a partial model, or in one that keeps tokens in code.",
 )
 ROLE_MISMATCH = Check(
     "role-mismatch",
@@ -24,8 +24,9 @@ ROLE_MISMATCH = Check(
     "so the model pads, starts or stops wrongly.",
     remedy="Name the same token in every file; for eos, a list in `generation_config.json` can hold both.",
     example="Chat tuning moves the tokenizer's eos to `<|im_end|>`, and `config.json` keeps the base model's id.",
-    sound="A stop list that includes the eos, even where `config.json` names another of its entries; a pad that is a "
-    "second stop; a bos that only `config.json` has; a SentencePiece role that `tokenizer_config.json` overrides.",
+    not_reported="A stop list that includes the eos, even where `config.json` names another of its entries; "
+    "a pad that is a second stop; a bos that only `config.json` has; "
+    "a SentencePiece role that `tokenizer_config.json` overrides.",
 )
 PAD_IS_EOS = Check(
     "pad-is-eos",
@@ -34,7 +35,7 @@ PAD_IS_EOS = Check(
     consequence="Training that masks the padding masks every stop too, so the model never learns to stop.",
     remedy="Pad with another token; `catalog free` lists spare slots.",
     example="`tokenizer.pad_token = tokenizer.eos_token` is saved with a chat model.",
-    sound="A pad that is one of several stop tokens.",
+    not_reported="A pad that is one of several stop tokens.",
 )
 NAME_UNRESOLVED = Check(
     "name-unresolved",
@@ -55,41 +56,67 @@ def _label(claim: ResolvedRole) -> str:
     return quoted(claim.piece) + ("" if claim.token_id is None else f" (id {claim.token_id})")
 
 
-def _differ(one: ResolvedRole, other: ResolvedRole) -> bool:
-    """A name without an id may well be the id that has no name."""
-    if one.token_id is not None and other.token_id is not None:
-        return one.token_id != other.token_id
-    return one.piece is not None and other.piece is not None and one.piece != other.piece
+def _token_arguments(claim: ResolvedRole) -> dict[str, object]:
+    return {"id": claim.token_id, "piece": claim.piece}
 
 
-def _includes(claims: list[ResolvedRole], claim: ResolvedRole) -> bool:
-    return not all(_differ(other, claim) for other in claims)
+class _Tokens:
+    """The tokens that some claims name, compared by id where both sides have one, and otherwise by piece.
+
+    A name without an id may well be the id that has no name, so those two count as the same token.
+    """
+
+    def __init__(self, claims: Iterable[ResolvedRole] = ()) -> None:
+        self._ids: set[int] = set()
+        self._pieces: set[str | None] = set()
+        self._pieces_without_id: set[str | None] = set()
+        for claim in claims:
+            self.add(claim)
+
+    def add(self, claim: ResolvedRole) -> None:
+        self._pieces.add(claim.piece)
+        if claim.token_id is None:
+            self._pieces_without_id.add(claim.piece)
+        else:
+            self._ids.add(claim.token_id)
+
+    def __contains__(self, claim: ResolvedRole) -> bool:
+        if claim.token_id in self._ids:
+            return True
+        pieces = self._pieces if claim.token_id is None else self._pieces_without_id
+        return bool(pieces) and (claim.piece is None or claim.piece in pieces or None in pieces)
 
 
 def _unresolved(subject: Subject) -> Iterator[Finding]:
     missing: dict[tuple[str, int | None, str | None], list[ResolvedRole]] = {}
+    media_ids = subject.media_ids
     for claim in subject.checked_roles():
         if claim.token_id is None:
             # CTranslate2 writes a bos into its config whether or not the model has one.
             lacking = not (claim.role == "bos" and claim.claimed_by is ClaimSource.CONFIG)
         else:
-            lacking = subject.token_at(claim.token_id) is None and claim.token_id not in subject.media_ids
+            lacking = subject.token_at(claim.token_id) is None and claim.token_id not in media_ids
         if lacking:
             missing.setdefault((claim.role, claim.token_id, claim.piece), []).append(claim)
     for claims in missing.values():
-        claim, files = claims[0], " and ".join(dict.fromkeys(c.source for c in claims))
-        fact = f"{claim.role} is {_label(claim)} in {files}, but the vocabulary has no such token"
-        yield ROLE_UNRESOLVED.finding(fact, claim.source, claim.token_id)
+        claim, files = claims[0], list(dict.fromkeys(c.source for c in claims))
+        fact = f"{claim.role} is {_label(claim)} in {' and '.join(files)}, but the vocabulary has no such token"
+        arguments = {"role": claim.role, "files": files, **_token_arguments(claim)}
+        yield ROLE_UNRESOLVED.finding(fact, claim.source, claim.token_id, arguments=arguments)
 
 
-def _is_sound_stop(subject: Subject, reference: ResolvedRole, claims: list[ResolvedRole]) -> bool:
-    stop_list = [claim for claim in subject.checked_roles("eos") if claim.claimed_by is ClaimSource.GENERATION]
-    if reference.role == "eos":
-        listed = all(_includes(stop_list, claim) for claim in (reference, *claims))
-        return claims[0].claimed_by is ClaimSource.CONFIG and listed
-    if reference.role == "pad" and claims[0].claimed_by is not ClaimSource.TOKENIZER:
-        second_stops = [stop for stop in subject.stops if all(_differ(stop, c) for c in subject.stops if c.effective)]
-        return len(_stop_tokens(subject)) > 1 and all(_includes(second_stops, claim) for claim in claims)
+def _differs_by_design(subject: Subject, reference: ResolvedRole, claims: list[ResolvedRole]) -> bool:
+    """True if one file's `claims` name another token than `reference` does, for a good reason."""
+    claimed_by = claims[0].claimed_by
+    if reference.role == "eos" and claimed_by is ClaimSource.CONFIG:
+        # generation_config.json lists both, so generation stops at either.
+        stop_list = _Tokens(c for c in subject.checked_roles("eos") if c.claimed_by is ClaimSource.GENERATION)
+        return all(claim in stop_list for claim in (reference, *claims))
+    if reference.role == "pad" and claimed_by is not ClaimSource.TOKENIZER:
+        # Configs often pad with a second stop token.
+        main_stops = _Tokens(stop for stop in subject.stops if stop.effective)
+        other_stops = _Tokens(stop for stop in subject.stops if stop not in main_stops)
+        return len(_distinct_stops(subject)) > 1 and all(claim in other_stops for claim in claims)
     return False
 
 
@@ -98,33 +125,48 @@ def _mismatches(subject: Subject) -> Iterator[Finding]:
     for claim in subject.checked_roles():
         by_role.setdefault(claim.role, {}).setdefault(claim.source, []).append(claim)
     for role, by_file in by_role.items():
-        every = [claim for claims in by_file.values() for claim in claims]
-        references = [claim for claim in every if claim.effective] or next(iter(by_file.values()))
+        effective = [claim for claims in by_file.values() for claim in claims if claim.effective]
+        references = effective or next(iter(by_file.values()))
+        reference = references[0]
         for source, claims in by_file.items():
-            if any(_includes(claims, reference) for reference in references):
+            named = _Tokens(claims)
+            if any(claim in named for claim in references) or _differs_by_design(subject, reference, claims):
                 continue
-            if not _is_sound_stop(subject, references[0], claims):
-                theirs = ", ".join(map(_label, claims[:_SHOWN]))
-                fact = f"{role} is {_label(references[0])} in {references[0].source}, but {theirs} in {source}"
-                yield ROLE_MISMATCH.finding(fact, source, claims[0].token_id)
+            theirs = ", ".join(map(_label, claims[:_SHOWN]))
+            fact = f"{role} is {_label(reference)} in {reference.source}, but {theirs} in {source}"
+            arguments = {
+                "role": role,
+                "file": source,
+                "tokens": list(map(_token_arguments, claims)),
+                "other_file": reference.source,
+                "other_id": reference.token_id,
+                "other_piece": reference.piece,
+            }
+            yield ROLE_MISMATCH.finding(fact, source, claims[0].token_id, arguments=arguments)
 
 
-def _stop_tokens(subject: Subject) -> list[ResolvedRole]:
-    distinct: list[ResolvedRole] = []
+def _distinct_stops(subject: Subject) -> list[ResolvedRole]:
+    distinct, seen = [], _Tokens()
     for stop in subject.stops:
-        distinct += [] if _includes(distinct, stop) else [stop]
+        if stop not in seen:
+            distinct.append(stop)
+            seen.add(stop)
     return distinct
 
 
 def _pad_is_eos(subject: Subject) -> Iterator[Finding]:
     # The pad of generation_config.json only fills a batch's outputs, and plays no part in training.
-    pads = [c for c in subject.checked_roles("pad") if c.effective] or [
-        c for c in subject.checked_roles("pad") if c.claimed_by is ClaimSource.CONFIG
-    ]
-    stops = _stop_tokens(subject)
-    if pads and len(stops) == 1 and (pads[0].token_id, pads[0].piece) == (stops[0].token_id, stops[0].piece):
-        fact = f"{pads[0].source} pads with {_label(pads[0])}, the only stop token"
-        yield PAD_IS_EOS.finding(fact, pads[0].source, pads[0].token_id, severity="" if subject.template else INFO)
+    claims = subject.checked_roles("pad")
+    pads = [c for c in claims if c.effective] or [c for c in claims if c.claimed_by is ClaimSource.CONFIG]
+    stops = _distinct_stops(subject)
+    if not pads or len(stops) != 1:
+        return
+    pad, stop = pads[0], stops[0]
+    if (pad.token_id, pad.piece) == (stop.token_id, stop.piece):
+        fact = f"{pad.source} pads with {_label(pad)}, the only stop token"
+        arguments = {"role": pad.role, "file": pad.source, **_token_arguments(pad)}
+        severity = WARNING if subject.template else INFO
+        yield PAD_IS_EOS.finding(fact, pad.source, pad.token_id, arguments=arguments, severity=severity)
 
 
 def _names(subject: Subject) -> Iterator[Finding]:
@@ -133,7 +175,7 @@ def _names(subject: Subject) -> Iterator[Finding]:
         by_file.setdefault(source, []).append(name)
     for source, names in by_file.items():
         fact = f"{source} names {', '.join(map(quoted, names))}, which the vocabulary lacks"
-        yield NAME_UNRESOLVED.finding(fact, source)
+        yield NAME_UNRESOLVED.finding(fact, source, arguments={"file": source, "pieces": names})
 
 
 def findings(subject: Subject) -> Iterator[Finding]:

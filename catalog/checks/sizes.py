@@ -14,7 +14,7 @@ ID_BEYOND_EMBEDDING = Check(
     consequence="Any text that holds such a token fails with an index error.",
     remedy="Call `model.resize_token_embeddings(len(tokenizer))` and save the model, or remove the token.",
     example="A padding token is appended to the tokenizer, and the model is never resized.",
-    sound="The id that `config.json` names as its image or audio token, when the rows are unknown.",
+    not_reported="The id that `config.json` names as its image or audio token, when the rows are unknown.",
 )
 ID_GAP = Check(
     "id-gap",
@@ -23,7 +23,7 @@ ID_GAP = Check(
     consequence="Loaders that count the tokens get too small a size, and give added tokens ids that are taken.",
     remedy="Fill the hole with placeholder tokens, or renumber the tokens and the embedding together.",
     example="A piece is pruned from a BPE vocabulary, and the later ids stay as they were.",
-    sound="Holes that the format or a preset intends, "
+    not_reported="Holes that the format or a preset intends, "
     "and any id of a partial model or of one that keeps tokens in code.",
 )
 UNASSIGNED_ROWS = Check(
@@ -43,17 +43,38 @@ def _size_fact(subject: Subject) -> str:
     return f"{subject.size_source} sets the size to {subject.vocab_size:,}"
 
 
-def _beyond(subject: Subject, size: int) -> Iterator[Finding]:
-    end = subject.spans[-1][1] + 1
-    allowed = [(0, size - 1), *gaps(subject.spans, end), *((i, i) for i in subject.media_ids if i is not None)]
-    for first, last in gaps(allowed, end):
+def _size_arguments(subject: Subject) -> dict[str, object]:
+    return {"file": subject.size_source, "embedding_rows": subject.embedding_rows, "vocab_size": subject.vocab_size}
+
+
+def _beyond_embedding(subject: Subject, size: int, end: int) -> Iterator[Finding]:
+    harmless = [(0, size - 1), *gaps(subject.spans, end), *((i, i) for i in subject.media_ids if i is not None)]
+    for first, last in gaps(harmless, end):
         if token := subject.token_at(first):
-            which = (
-                f"{quoted(token.piece)} has id {first}"
-                if first == last
-                else f"{ids_label(first, last)} have tokens, from {quoted(token.piece)} on"
+            if first == last:
+                tokens = f"{quoted(token.piece)} has id {first}"
+            else:
+                tokens = f"{ids_label(first, last)} have tokens, from {quoted(token.piece)} on"
+            arguments = _size_arguments(subject) | {"id": first, "piece": token.piece, "spans": [(first, last)]}
+            yield ID_BEYOND_EMBEDDING.finding(
+                f"{tokens}, but {_size_fact(subject)}", subject.size_source, first, last, arguments=arguments
             )
-            yield ID_BEYOND_EMBEDDING.finding(f"{which}, but {_size_fact(subject)}", subject.size_source, first, last)
+
+
+def _holes(subject: Subject) -> Iterator[Finding]:
+    base, holes = subject.base_source, subject.holes
+    if len(holes) > MANY_RUNS:
+        first, last = holes[0][0], holes[-1][1]
+        fact = f"{base or 'the model'} has {len(holes):,} holes among {ids_label(first, last)}"
+        yield ID_GAP.finding(fact, base, first, last, arguments={"file": base, "spans": holes, "recounted_id": None})
+        return
+    for first, last in holes:
+        fact = f"{base or 'the model'} and its companions have no token at {ids_label(first, last)}"
+        recounted_id = last + 1 if subject.first_recounted_id == last + 1 else None
+        if recounted_id is not None:
+            fact += f", so the tokenizers library will not load the added token at id {recounted_id} under that id"
+        arguments = {"file": base, "spans": [(first, last)], "recounted_id": recounted_id}
+        yield ID_GAP.finding(fact, base, first, last, arguments=arguments)
 
 
 def findings(subject: Subject) -> Iterator[Finding]:
@@ -61,17 +82,9 @@ def findings(subject: Subject) -> Iterator[Finding]:
         return
     size, end = subject.embedding_rows or subject.vocab_size, subject.spans[-1][1] + 1
     if size and end > size:
-        yield from _beyond(subject, size)
-    scattered = len(subject.holes) > MANY_RUNS
-    if scattered:
-        first, last = subject.holes[0][0], subject.holes[-1][1]
-        fact = f"{subject.base_source or 'the model'} has {len(subject.holes):,} holes among {ids_label(first, last)}"
-        yield ID_GAP.finding(fact, subject.base_source, first, last)
-    for first, last in () if scattered else subject.holes:
-        fact = f"{subject.base_source or 'the model'} and its companions have no token at {ids_label(first, last)}"
-        if subject.first_recounted_id == last + 1:
-            fact += f", so the tokenizers library will not load the added token at id {last + 1} under that id"
-        yield ID_GAP.finding(fact, subject.base_source, first, last)
+        yield from _beyond_embedding(subject, size, end)
+    yield from _holes(subject)
     if size and size > end and subject.all_tokens_known:
         fact = f"{_size_fact(subject)}, and no token uses {ids_label(end, size - 1)}"
-        yield UNASSIGNED_ROWS.finding(fact, subject.size_source, end, size - 1)
+        arguments = _size_arguments(subject) | {"spans": [(end, size - 1)]}
+        yield UNASSIGNED_ROWS.finding(fact, subject.size_source, end, size - 1, arguments=arguments)

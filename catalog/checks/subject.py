@@ -49,6 +49,7 @@ class Subject:
     token_at: Callable[[int], Token | None]
     token_named: Callable[[str], Token | None]
     reserved: list[Token]
+    """Filled only if the model has a template."""
     spans: list[Span]
     """The ids that have a token."""
     base_source: str | None
@@ -65,12 +66,15 @@ class Subject:
     stop_strings: list[str]
     disputes: Disputes
     repeated_pieces: list[tuple[int, int]]
+    """Two ids of one piece."""
     repeated_keys: list[tuple[str, str]]
+    """A file, and a key that it repeats."""
     pointers: list[str]
     template: Rendering | None
     template_source: str | None
 
     def checked_roles(self, *roles: str) -> list[ResolvedRole]:
+        """The claims about these roles, or about all, without those that are set aside."""
         return [c for c in self.roles if c.claimed_by is not ClaimSource.SET_ASIDE and (not roles or c.role in roles)]
 
     @property
