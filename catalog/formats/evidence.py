@@ -10,10 +10,13 @@ from catalog.formats.document import Document
 from catalog.formats.text.encoding import decode_start
 
 _TOKEN = r"(?:<[^\s<>]{1,60}>|\[[A-Za-z/][^\s\[\]]{0,60}\]|(?:Ġ|▁|\\u0120|\\u2581|\#\#)\w{1,40})"
+_SEPARATOR = r"(?:[ \t]*+[:=,;|][ \t]*+|[ \t]++)"
+# In order: `token id`, `id token`, keys of known files, a printed tokenizer, a rank file's first row,
+# RWKV's first row, an array of tokens, and the header of a table.
 _EVIDENCE = re.compile(
     rf"""
-      (?:^|[\s{{,|])["'`]?{_TOKEN}["'`]?[ \t]*[:=,;|\t ][ \t]*-?\d+(?:\.\d+)?[ \t]*(?:[,}}|;\t\r]|$)
-    | (?:^|[{{,|])[ \t]*["']?\d+["']?[ \t]*[:=,;|\t ][ \t]*["'`]?{_TOKEN}["'`]?[ \t]*(?:[,}}|;\t\r]|$)
+      (?:^|[\s{{,|])["'`]?{_TOKEN}["'`]?{_SEPARATOR}-?\d+(?:\.\d+)?[ \t]*(?:[,}}|;\t\r]|$)
+    | (?:^|[{{,|])[ \t]*["']?\d+["']?{_SEPARATOR}["'`]?{_TOKEN}["'`]?[ \t]*(?:[,}}|;\t\r]|$)
     | "(?:added_tokens|added_tokens_decoder|additional_special_tokens|phoneme_id_map|token_bytes)"\s*:
     | "(?:bos|eos|unk|pad)_token"\s*:
     | \d:\ AddedToken\(

@@ -1,9 +1,12 @@
 """Every format. Those that read the same kind of content are tried in the order listed here."""
 
+import io
+
 from catalog.errors import UsageError
 from catalog.formats import presets
 from catalog.formats.binary import gguf, llama2c, safetensors, sentencepiece_model
 from catalog.formats.claims import Claims
+from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.huggingface import chat_template, merges, model_config, tokenizer_config, tokenizer_json
 from catalog.formats.lists import (
@@ -17,6 +20,7 @@ from catalog.formats.lists import (
     tokens_txt,
     vocab_txt,
 )
+from catalog.formats.memo import Memo
 from catalog.formats.pasted import json_shapes, listing, printed_tokenizer, table
 
 
@@ -67,6 +71,12 @@ def format_named(name: str) -> Format:
     if name not in FORMATS:
         raise UsageError(f"there is no format {name!r}; choose from {', '.join(sorted(FORMATS))}")
     return FORMATS[name]
+
+
+def format_claiming(file_name: str) -> Format | None:
+    """The format that a file of this name has whatever it holds, as config.json and merges.txt do."""
+    empty = Document(file_name, io.BytesIO(), Memo())
+    return next((format for format in FORMATS.values() if format.recognize(empty)), None)
 
 
 def format_of(name: str) -> Format:

@@ -1,4 +1,4 @@
-"""A base vocabulary, decoded once, that each fine-tune edits in a few places."""
+"""A base vocabulary, decoded and cut into blocks once. Each fine-tune then rebuilds only the blocks that it changes."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from catalog.vocabulary.blocks import WINDOW, Block, Vocabulary
-from catalog.vocabulary.kinds import SPECIAL_BY_TYPE, UNUSED, PieceType, Usage, classify
+from catalog.vocabulary.kinds import NO_USAGE, SPECIAL_BY_TYPE, PieceType, Usage, classify
 from catalog.vocabulary.spelling import BYTE_PIECE, infer_spelling
 from catalog.vocabulary.table import PieceTable
 from catalog.vocabulary.table_cache import TableCache
@@ -24,8 +24,8 @@ class Base:
         # The cache keeps this base for as long as `table` lives, so holding `table` itself would keep both forever.
         self.table = copy(table)
         self.spelling = table.spelling or infer_spelling(table.pieces)
-        self._spelled = self.spelling.decode(table.pieces)
-        notable = {table.ids[at]: self._token_at(at, UNUSED) for at in self._notable_positions()}
+        self._decoded = self.spelling.decode(table.pieces)
+        notable = {table.ids[at]: self._token_at(at, NO_USAGE) for at in self._notable_positions()}
         self.reserved = {i: token for i, token in notable.items() if token.reserved}
         self._ordinary = self._edit(self._plain_blocks(), notable)
 
@@ -34,7 +34,7 @@ class Base:
         """The decoded form of the table, built once however many models share it."""
         return _BASES.get(table, None, lambda: cls(table))
 
-    def token(self, token_id: int, usage: Usage = UNUSED) -> Token | None:
+    def token(self, token_id: int, usage: Usage = NO_USAGE) -> Token | None:
         at = self.table.position(token_id)
         return None if at is None else self._token_at(at, usage)
 
@@ -44,7 +44,9 @@ class Base:
         return Token(token_id, piece, self._added_bytes(piece) if kind == ADDED else piece.encode(), kind, special)
 
     def vocabulary(self, edits: dict[int, Token], names: Sequence[Token]) -> Vocabulary:
+        """The base with these tokens changed or added by id, and these added without ids."""
         reserved = {i: token for i, token in (self.reserved | edits).items() if token.reserved}
+        # These join, leave or change an ordinary block. Edits among reserved tokens touch none.
         moving = {i: token for i, token in edits.items() if not token.reserved or self._is_ordinary(i)}
         blocks = self._edit(self._ordinary, moving)
         return Vocabulary.of([blocks[window] for window in sorted(blocks)], reserved, names)
@@ -58,7 +60,7 @@ class Base:
         found = []
         for at, (token_id, piece) in enumerate(zip(table.ids, table.pieces, strict=True)):
             if (last := table.id_by_piece[piece]) != token_id:
-                one, other = self._token_at(at, UNUSED), self.token(last)
+                one, other = self._token_at(at, NO_USAGE), self.token(last)
                 # A control token and a learned byte string are told apart by the encoder.
                 if other and one.data == other.data and not (table.learned_bytes and one.reserved != other.reserved):
                     found.append((token_id, last))
@@ -75,8 +77,8 @@ class Base:
         table = self.table
         token_id, piece = table.ids[at], table.pieces[at]
         piece_type = table.types[at] if table.types else PieceType.UNTYPED
-        if table.learned_bytes and piece_type == PieceType.UNTYPED and usage == UNUSED:
-            return Token(token_id, piece, self._spelled[at], NORMAL, None)
+        if table.learned_bytes and piece_type == PieceType.UNTYPED and usage == NO_USAGE:
+            return Token(token_id, piece, self._decoded[at], NORMAL, None)
         is_byte = self.spelling.is_byte(piece) and piece_type in (PieceType.UNTYPED, PieceType.BYTE)
         is_byte |= piece_type == PieceType.BYTE and BYTE_PIECE.fullmatch(piece) is not None
         kind, special = classify(piece, piece_type, usage, special_by_name=not table.marks_special, is_byte=is_byte)
@@ -87,7 +89,7 @@ class Base:
         elif kind == ADDED:
             data = piece.encode() if table.literal_user_defined and not usage.added else self._added_bytes(piece)
         else:
-            data = bytes.fromhex(piece[3:5]) if kind == BYTE else self._spelled[at]
+            data = bytes.fromhex(piece[3:5]) if kind == BYTE else self._decoded[at]
         return Token(token_id, piece, data, kind, special)
 
     def _notable_positions(self) -> set[int]:
@@ -104,6 +106,7 @@ class Base:
         return found
 
     def _plain_blocks(self) -> dict[int, Block]:
+        """By window, blocks that take every piece for a normal one. The few others are corrected afterwards."""
         table, blocks, start = self.table, {}, 0
         while start < len(table):
             window = table.ids[start] // WINDOW
@@ -112,7 +115,7 @@ class Base:
             blocks[window] = Block(
                 table.ids[start:end],
                 table.pieces[start:end],
-                self._spelled[start:end],
+                self._decoded[start:end],
                 [NORMAL] * (end - start),
                 list(map(SPECIAL_BY_TYPE.get, types)),
             )
@@ -135,7 +138,8 @@ class Base:
             )
             for token_id in ids:
                 token, at = edits[token_id], bisect_left(columns[0], token_id)
-                end = at + (columns[0][at : at + 1] == [token_id])
+                is_present = columns[0][at : at + 1] == [token_id]
+                end = at + 1 if is_present else at
                 for column, value in zip(columns, token, strict=True):
                     column[at:end] = [] if token.reserved else [value]
             if columns[0]:

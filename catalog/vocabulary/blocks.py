@@ -1,4 +1,4 @@
-"""A vocabulary cut into pieces that models can share, each named by a digest of its content.
+"""A vocabulary cut into parts that models can share, each named by a digest of its content.
 
 A *block* holds the tokens of one window of ids. A *layer* is a list of blocks: all the ordinary
 tokens, or the reserved tokens of 1,024 ids. Fine-tunes edit reserved tokens, so those blocks are
@@ -45,6 +45,7 @@ class Block:
         if first is not None and last == first + len(self.ids) - 1 and len(set(self.kinds)) == 1:
             return [Range(first, last, self.kinds[0])]
         runs = []
+        # An id less its position is constant for as long as the ids are consecutive.
         numbered = (
             (i - at, kind, i) for at, (i, kind) in enumerate(zip(self.ids, self.kinds, strict=True)) if i is not None
         )

@@ -57,7 +57,7 @@ class Usage(NamedTuple):
     in_template: bool = False
 
 
-UNUSED = Usage()
+NO_USAGE = Usage()
 
 
 def classify(

@@ -27,13 +27,14 @@ class _Numbered(NamedTuple):
     n: int
 
 
-_LAST_NUMBER = re.compile(r"[0-9]+")
+_DIGITS = re.compile(r"[0-9]+")
 _MAX_DIGITS = 18  # SQLite holds 64-bit integers.
 
 
 @lru_cache(maxsize=2**14)
 def _numbered(piece: str) -> _Numbered | None:
-    found = _LAST_NUMBER.search(piece[::-1])
+    """The piece split around its last number, which is the first one in the reversed text."""
+    found = _DIGITS.search(piece[::-1])
     if found is None or len(found[0]) > _MAX_DIGITS:
         return None
     start, end = len(piece) - found.end(), len(piece) - found.start()

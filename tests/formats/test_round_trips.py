@@ -1,35 +1,30 @@
 import csv
 import io
 import json
-import tempfile
 
 import pytest
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
-from catalog import Catalog
 from tests.writers import HOLD_TEXT, WRITERS, spelled, write
 
 SINGLE_BYTES = [bytes([byte]) for byte in range(256)]
 
 
-def stored(name, content):
-    """The format and the tokens by id, as the views of a new catalog give them back."""
-    with tempfile.TemporaryDirectory(dir=".") as scratch, Catalog(f"{scratch}/catalog.db") as catalog:
-        [row] = catalog.ingest(write(f"{scratch}/model/{name}", content))
-        assert row.status == "added", row.message
-        return row.format, {
-            token["token_id"]: token for token in catalog.sql("SELECT token_id, piece, bytes FROM tokens")
-        }
+def stored(catalog, name, content):
+    """The format and the tokens by id, as the views give them back. Each example replaces the one before."""
+    [row] = catalog.ingest(write(name, content))
+    assert row.status != "failed", row.message
+    return row.format, {token["token_id"]: token for token in catalog.sql("SELECT token_id, piece, bytes FROM tokens")}
 
 
 @pytest.mark.parametrize("format", WRITERS)
-@settings(max_examples=8)
+@settings(max_examples=12)
 @given(extra=st.lists(st.binary(min_size=2, max_size=12), unique=True, max_size=400))
-def test_any_bytes_survive_each_format(format, extra):
+def test_any_bytes_survive_each_format(format, catalog, extra):
     name, first_id, writer = WRITERS[format]
     tokens = [*SINGLE_BYTES, b" the", *(b" " + data for data in extra if data != b"the")]
-    found_format, by_id = stored(name, writer(tokens))
+    found_format, by_id = stored(catalog, name, writer(tokens))
     assert (found_format, max(by_id)) == (format, first_id + len(tokens) - 1)
     found = [by_id[first_id + at] for at in range(len(tokens))]
     if format in HOLD_TEXT:
@@ -94,23 +89,23 @@ ONE_LINE = {
 TRAPS = ["<|im_start|>", "007", "a, }", " x", "|", '"', "x: 1", "[/INST]", "\u2028", "\x85", "'", "\\", "#", "{", "..."]
 
 
-def assert_survives(wrapping, pieces):
+def assert_survives(catalog, wrapping, pieces):
     table = {piece: 32000 + at for at, piece in enumerate(dict.fromkeys(TRAPS + pieces))}
     text = wrapping(table)
     note(f"the file: {text!r}")
-    _, by_id = stored("pasted.txt", text)
+    _, by_id = stored(catalog, "pasted.txt", text)
     assert {token["piece"]: token_id for token_id, token in by_id.items()} == table
 
 
 @pytest.mark.parametrize("wrapping", ANY_TEXT)
-@settings(max_examples=8)
+@settings(max_examples=12)
 @given(pieces=st.lists(st.text(min_size=1, max_size=8), max_size=40))
-def test_any_text_survives_each_wrapping(wrapping, pieces):
-    assert_survives(ANY_TEXT[wrapping], pieces)
+def test_any_text_survives_each_wrapping(wrapping, catalog, pieces):
+    assert_survives(catalog, ANY_TEXT[wrapping], pieces)
 
 
 @pytest.mark.parametrize("wrapping", ONE_LINE)
-@settings(max_examples=8)
+@settings(max_examples=12)
 @given(
     pieces=st.lists(
         st.text(st.characters(codec="utf-8", exclude_characters="\r\n"), min_size=1, max_size=8).filter(
@@ -119,5 +114,5 @@ def test_any_text_survives_each_wrapping(wrapping, pieces):
         max_size=40,
     )
 )
-def test_one_line_tokens_survive_each_listing(wrapping, pieces):
-    assert_survives(ONE_LINE[wrapping], pieces)
+def test_one_line_tokens_survive_each_listing(wrapping, catalog, pieces):
+    assert_survives(catalog, ONE_LINE[wrapping], pieces)

@@ -218,3 +218,12 @@ def test_config_traps(catalog):
         ("image", 9, False),
     ]
     assert model.reserved_count == 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "utf-32-le"])
+def test_encodings(encoding, read):
+    assert pieces(read(write("vocab.txt", "a\nмир\nb\n".encode(encoding))))[1] == "мир"
+
+
+def test_a_nul_token_is_no_sign_of_utf_16(read):
+    assert pieces(read(write("vocab.txt", b"\0\na\n"))) == {0: "\0", 1: "a"}

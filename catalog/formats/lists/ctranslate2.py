@@ -7,6 +7,7 @@ from catalog.formats.claims import Claims, TokenClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.pieces import table_of_lines
+from catalog.formats.text import cuts
 from catalog.vocabulary.table import PieceTable
 
 NAME = re.compile(r"(shared_|source_|target_)?vocabulary\.(json|txt)")
@@ -27,6 +28,7 @@ def _lines(text: str) -> list[str]:
 def _read(document: Document) -> Claims:
     if not document.parsed:
         pieces = _lines(document.text)
+        cuts.refuse_cut_token(document, pieces)
         return Claims(TokenClaims(table_of_lines(range(len(pieces)), pieces)))
     if not _is_array(document):
         raise FormatError("it is not an array of strings; check the format")

@@ -11,7 +11,7 @@ from catalog.formats.claims import Claims, TokenClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.pieces import table_of_lines
-from catalog.formats.text import rows
+from catalog.formats.text import cuts, rows
 
 _KEY = r""""(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+'|[^ \t"'].*?"""
 _ROW = re.compile(rf"({_KEY}): +(\d{{1,30}})[ \t]*(?: #[^:]*)?", re.ASCII | re.DOTALL)
@@ -55,7 +55,7 @@ def _read(document: Document) -> Claims:
     joined = document.with_text(_LONG_KEY.sub(r"\1\2\n", document.text))
     found = rows.read_rows(joined, _ROW, "piece: id")
     ids = [int(match[2]) for match in found]
-    rows.refuse_cut_id(document, ids)
+    cuts.refuse_cut_id(document, ids)
     table = table_of_lines(ids, [_piece(match[1]) for match in found])
     return Claims(TokenClaims.of_bare_table(table, named_as_base=_is_named(document)))
 

@@ -6,7 +6,7 @@ from catalog.formats.claims import Claims, SettingClaims, TokenClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.pieces import table_of_lines
-from catalog.formats.text import rows
+from catalog.formats.text import cuts, rows
 from catalog.tokenizer.settings import Blob
 from catalog.vocabulary.spelling import SENTENCEPIECE
 
@@ -30,6 +30,7 @@ def _read(document: Document) -> Claims:
         pieces, scores = [match[1] for match in found], Blob.of_json([float(match[2]) for match in found])
     else:
         pieces = list(document.lines)
+        cuts.refuse_cut_token(document, pieces)
     return Claims(
         TokenClaims(table_of_lines(range(len(pieces)), pieces, SENTENCEPIECE)), settings=SettingClaims(scores=scores)
     )

@@ -9,7 +9,7 @@ from catalog.formats.digests import text_digest
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.presets import pattern_of
-from catalog.formats.text import rows
+from catalog.formats.text import cuts, rows
 from catalog.tokenizer.rule import VERSION, RanksRule
 from catalog.vocabulary.spelling import BYTE_LEVEL, spell_bytes
 from catalog.vocabulary.table import PieceTable
@@ -38,7 +38,7 @@ def token_bytes(encoded: str) -> bytes:
 def _read(document: Document) -> Claims:
     found = rows.read_rows(document, _ROW, "base64 rank")
     ids = [int(match[2]) for match in found]
-    rows.refuse_cut_id(document, ids)
+    cuts.refuse_cut_id(document, ids)
     pieces = [spell_bytes(token_bytes(match[1])) for match in found]
     table = PieceTable.from_entries(ids, pieces, spelling=BYTE_LEVEL, learned_bytes=True, marks_special=True)
     # The rows are hashed, not the file, so that a copy saved with CRLF still fits its preset.

@@ -7,7 +7,7 @@ from catalog.formats.claims import Claims, TokenClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.pieces import table_of_lines
-from catalog.formats.text import rows
+from catalog.formats.text import cuts, rows
 
 # A line with only an id is the space token.
 _ROW = re.compile(r"[ \t]*(?:([^ \t]+)[ \t]+)?(\d{1,30})[ \t]*", re.ASCII)
@@ -26,7 +26,7 @@ def _recognize(document: Document) -> bool:
 def _read(document: Document) -> Claims:
     found = rows.read_rows(document, _ROW, "piece id")
     ids = [int(match[2]) for match in found]
-    rows.refuse_cut_id(document, ids)
+    cuts.refuse_cut_id(document, ids)
     table = table_of_lines(ids, [match[1] or " " for match in found])
     return Claims(TokenClaims.of_bare_table(table, named_as_base=document.name == "tokens.txt"))
 

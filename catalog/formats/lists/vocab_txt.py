@@ -6,7 +6,7 @@ from catalog.formats.claims import Claims, TokenClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.pieces import table_of_lines
-from catalog.formats.text import rows
+from catalog.formats.text import cuts, rows
 
 _NAME = re.compile(r".*vocab[^/]*\.txt|(.*\.)?vocab", re.IGNORECASE)
 _WORDPIECE_NAMES = {"[UNK]", "[CLS]", "[SEP]"}
@@ -18,6 +18,7 @@ def _recognize(document: Document) -> bool:
 
 
 def _read(document: Document) -> Claims:
+    cuts.refuse_cut_token(document, document.lines)
     # Blank and repeated lines take ids, and nothing is trimmed.
     if document.lines and rows.is_blank(document.lines[-1]):
         document.notes.append("it ends with a blank line, which takes an id as it does in the loaders")

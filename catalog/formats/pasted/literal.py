@@ -13,11 +13,15 @@ from catalog.formats.text.python_string import python_string
 from catalog.formats.text.strict_json import Parsed, check_strings, check_value, object_of
 from catalog.vocabulary import limits
 
-STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|“[^”\n]*+”"""
+STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|““?[^“”\n]*+”"""
 _SPACE = r"(?:\s++|//[^\n]*+|#[^\n]*+|/\*[\s\S]*?\*/)*+"
-_KEY = rf"{_SPACE}(?:{STRING}|\d+){_SPACE}:"
-START = re.compile(rf"\{{{_KEY}|\[\s*+(?:(?:{STRING})\s*+[,\]]|[\[(]\s*+(?:{STRING}|\d+)\s*+,|\{{{_KEY})")
+# The search for a literal starts anew at every brace. If a comment could hold one, it would take quadratic time.
+_SPACE_WITHOUT_BRACE = r"(?:\s++|//[^\n{]*+|#[^\n{]*+|/\*[^{]*?\*/)*+"
+_KEY = rf"{_SPACE_WITHOUT_BRACE}(?:{STRING}|\d++){_SPACE_WITHOUT_BRACE}:"
+# An object with its first key, or an array with its first string, pair or object.
+_START = re.compile(rf"\{{{_KEY}|\[\s*+(?:(?:{STRING})\s*+[,\]]|[\[(]\s*+(?:{STRING}|\d+)\s*+,|\{{{_KEY})")
 _BARE_ENTRIES = re.compile(rf"{_SPACE}(?:{STRING})\s*:")
+# The groups are a string, a number, a word and any other mark.
 _NEXT = re.compile(rf"{_SPACE}(?:({STRING})|(-?\d[\d_]{{0,40}}(?:\.\d+)?(?:[eE][-+]?\d+)?)|(-?\w+)|(.)|\Z)", re.DOTALL)
 _WORDS = {"true": True, "True": True, "false": False, "False": False, "null": None, "None": None}
 _WORDS_OF_NUMBERS = ("NaN", "Infinity", "-Infinity")
@@ -47,7 +51,7 @@ class _Parser:
         self.at = found.end()
         return found
 
-    def _takes(self, mark: str) -> bool:
+    def _take_if(self, mark: str) -> bool:
         at = self.at
         if self._take()[4] == mark:
             return True
@@ -73,13 +77,13 @@ class _Parser:
             return _WORDS[word]
         if word in _WORDS_OF_NUMBERS:
             return float(word)
-        if word == "AddedToken" and self._takes("("):
+        if word == "AddedToken" and self._take_if("("):
             return self._added_token(depth + 1)
         if mark not in _CLOSERS:
             raise self._unexpected(found, "a value")
         limits.check_nesting(depth + 1)
         items = []
-        while not self._takes(_CLOSERS[mark]):
+        while not self._take_if(_CLOSERS[mark]):
             items.append(self._pair(depth + 1) if mark == "{" else self.value(depth + 1))
             limits.check_count(len(items))
             if self._closes(_CLOSERS[mark]):
@@ -105,7 +109,7 @@ class _Parser:
         fields = {"content": self.value(depth)}
         while not self._closes(")"):
             name = self._take()
-            if not name[3] or not self._takes("="):
+            if not name[3] or not self._take_if("="):
                 raise self._unexpected(name, "a keyword argument")
             fields[name[3]] = self.value(depth)
         return fields
@@ -123,7 +127,7 @@ def find_all(text: str) -> list[tuple[Parsed, int, int]]:
     """Each outermost object or array, with its start and end."""
     check_strings(text.encode(errors="surrogateescape"))
     found, at = [], 0
-    while start := START.search(text, at):
+    while start := _START.search(text, at):
         parsed, at = parse_at(text, start.start())
         found.append((parsed, start.start(), at))
     return found

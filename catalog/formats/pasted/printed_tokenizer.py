@@ -13,7 +13,9 @@ from catalog.formats.text.encoding import require_unicode
 
 _START = re.compile(r'\d: ?AddedToken\("')
 # The content is printed raw: quotes and newlines in it are not escaped.
-_ENTRY = re.compile(r'(\d{1,30}): ?AddedToken\("((?:(?!AddedToken\().)*?)"((?:,\s*\w+=(?:True|False))*)\)', re.DOTALL)
+_ENTRY = re.compile(
+    r'(?<!\d)(\d{1,30}): ?AddedToken\("((?:(?!AddedToken\().)*?)"((?:,\s*\w+=(?:True|False))*)\)', re.DOTALL
+)
 _ROLES = re.compile(r"\bspecial_tokens=(?=\{)")
 _ELISION = re.compile(r"\),?\s*(\.\.\.|…)")
 

@@ -10,70 +10,66 @@ from catalog.errors import FormatError
 from catalog.formats.claims import Claims, TokenClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
+from catalog.formats.pasted import markdown
 from catalog.formats.pasted.columns import Columns, find_columns
 from catalog.formats.pasted.wrappings import RULE
-from catalog.formats.text import rows
+from catalog.formats.text import cuts, rows
 from catalog.formats.text.encoding import require_unicode
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import MARKER, PieceType
 from catalog.vocabulary.table import PieceTable
 
 _HEADER_WITHIN = 40
-_ID = re.compile(r"\s*(\d{1,3}(?:([,_' \u00a0\u202f])\d{3})(?:\2\d{3})*|\d{1,30})(?:[.,]00?)?\s*")
+# An id as spreadsheets write it: 32000, 32,000 or 32000.0.
+_ID = re.compile(r"\s*(\d{1,3}(?:([,_' \u00a0\u202f])\d{3})(?:\2\d{3}){0,8}|\d{1,30})(?:[.,]00?)?\s*")
 _WELL_QUOTED = re.compile(r'"(?:[^"]|"")*"')
-# A bar inside a code span, an escape or a <|marker|> does not end a Markdown cell.
-_MARKDOWN_CELL = re.compile(r"((?:\s*(`+)(?!`).+?(?<!`)\2(?=\s*\|)|<\|[^\s|<>]*\|>|\\\||[^|])*)\|")
-_MARKUP = re.compile(r"^\*\*.+\*\*$|&lt;.*&gt;|\\[<_\[]\w")
+_MARKUP = re.compile(r"^\*\*.+\*\*$|&lt;[^&]*&gt;|\\[<_\[]\w")
 _FLAGS = dict.fromkeys(("true", "yes", "1"), PieceType.CONTROL) | dict.fromkeys(("false", "no", "0"), PieceType.NORMAL)
 
 _Row = tuple[int, list[str]]
+"""A line number and the cells."""
 
 
 class _Header(NamedTuple):
     at: int
+    """Its index among the lines."""
     separator: str
     names: list[str]
     columns: Columns
-    markdown: bool
+    is_markdown: bool
 
 
 def _header(document: Document) -> _Header | None:
     lines = document.lines[: _HEADER_WITHIN + 1]
     for at, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in "\t,;|" if len(line) < 1000 else "":
-            markdown = separator == "|" and (
+            is_markdown = separator == "|" and (
                 " |" in line or line.startswith("|") or any(map(RULE.fullmatch, lines[at + 1 : at + 2]))
             )
-            names = _markdown_cells(line) if markdown else line.split(separator)
+            names = markdown.cells(line) if is_markdown else line.split(separator)
             if all(len(name) < 40 and not re.search(r"[:{<]|^\s*\d", name) for name in names) and (
                 columns := find_columns(names)
             ):
-                return _Header(at, separator, names, columns, markdown)
+                return _Header(at, separator, names, columns, is_markdown)
     return None
 
 
-def _markdown_cells(line: str) -> list[str]:
-    line = line.strip(" \t").removeprefix("|")
-    cells = [
-        cell.strip(" \t") for cell, _ in _MARKDOWN_CELL.findall(line if re.search(r"(?<!\\)\|$", line) else f"{line}|")
-    ]
-    spans = [re.fullmatch(r"(`+)(?!`)(.+?)(?<!`)\1", cell) for cell in cells]
-    cells = [
-        re.sub(r"^ (.*[^ ].*) $", r"\1", span[2]) if span else cell for cell, span in zip(cells, spans, strict=True)
-    ]
-    return [cell.replace("\\|", "|") for cell in cells]
+def _is_closing_text(cells: list[str]) -> bool:
+    """True for a line below the table that is neither an id, a marker nor part of a quoted cell."""
+    return len(cells) == 1 and not (_ID.fullmatch(cells[0]) or '"' in cells[0] or cells[0].startswith(("<", "[")))
 
 
-def _unquoted_rows(body: list[tuple[int, str]], header: _Header) -> list[_Row] | None:
+def _unquoted_rows(document: Document, body: list[tuple[int, str]], header: _Header) -> list[_Row] | None:
     """The rows of a table that was joined without quoting, if that is the better reading."""
     separator, count = header.separator, len(header.names)
+    # With two columns, any further separator belongs to the token.
     split = str.split if header.columns.piece == count - 1 or count > 2 else str.rsplit
     found = [
         (number, split(line, separator, count - 1 if count == 2 else -1))
         for number, line in body
         if line.strip(f"{separator} ")
     ]
-    while found and len(found[-1][1]) == 1 and not _ID.fullmatch(found[-1][1][0]) and '"' not in found[-1][1][0]:
+    while found and _is_closing_text(found[-1][1]):
         found.pop()
     if not found or not all(len(cells) == count and _ID.fullmatch(cells[header.columns.id]) for _, cells in found):
         return None
@@ -81,7 +77,12 @@ def _unquoted_rows(body: list[tuple[int, str]], header: _Header) -> list[_Row] |
     if separator != "\t" and all(piece.endswith(separator) for piece in pieces):
         return None
     needs_quotes = [piece for piece in pieces if '"' in piece or separator in piece]
-    return None if all(_WELL_QUOTED.fullmatch(piece.lstrip(" ")) for piece in needs_quotes) else found
+    badly_quoted = [piece for piece in needs_quotes if not _WELL_QUOTED.fullmatch(piece.lstrip(" "))]
+    # If only the very last cell leaves a quote open, the table is quoted after all, and cut short.
+    last = pieces[-1]
+    opens_quote = last.lstrip(" ").startswith('"') and (len(last) > 1 or len(needs_quotes) > 1)
+    is_cut = badly_quoted == [last] and opens_quote and cuts.ends_inside_a_line(document)
+    return found if badly_quoted and not is_cut else None
 
 
 def _csv_rows(document: Document, header: _Header) -> Iterator[_Row]:
@@ -96,14 +97,18 @@ def _csv_rows(document: Document, header: _Header) -> Iterator[_Row]:
             yield header.at + 1 + reader.line_num, cells
     except csv.Error as error:
         line = header.at + 1 + reader.line_num
+        if "field limit" in str(error):
+            raise FormatError(
+                f"line {line}: a cell is past the limit of 64 KiB, or its quote never closes; correct it"
+            ) from None
         raise FormatError(f"line {line}: the quoting is broken or cut short ({error}); correct it") from None
 
 
 def _rows(document: Document, header: _Header) -> list[_Row]:
     body = list(enumerate(document.lines, 1))[header.at + 1 :]
-    if header.markdown:
-        return [(number, _markdown_cells(line)) for number, line in body if not RULE.fullmatch(line)]
-    return _unquoted_rows(body, header) or list(_csv_rows(document, header))
+    if header.is_markdown:
+        return [(number, markdown.cells(line)) for number, line in body if not RULE.fullmatch(line)]
+    return _unquoted_rows(document, body, header) or list(_csv_rows(document, header))
 
 
 def _is_remark(cells: list[str], header: _Header) -> bool:
@@ -115,6 +120,38 @@ def _is_remark(cells: list[str], header: _Header) -> bool:
         return True
     has_data = any(_ID.fullmatch(cell) or MARKER.fullmatch(cell) for cell in filled)
     return not has_data and re.search(r"\w[ !.]", filled[0]) is not None
+
+
+def _refuse_cut_row(document: Document, header: _Header, found: list[_Row]) -> None:
+    """A text that stops just below or inside the last row, where the rows above show that more is due."""
+    lines = document.lines
+    if not cuts.ends_inside_a_line(document):
+        return
+    number, cells = found[-1]
+    if number == len(lines) - 1 and lines[-1].strip(f" \t{header.separator}") and not rows.is_sentence(lines[-1]):
+        if header.separator not in lines[-1]:
+            raise cuts.partial_row(len(lines))
+    elif number == len(lines):
+        width_above = len(found[-2][1]) if len(found) > 1 else len(header.names)
+        if header.is_markdown:
+            # The bar of a final `<|` belongs to half a marker.
+            is_open = markdown.is_closed(lines[-2]) and (lines[-1].endswith("<|") or not markdown.is_closed(lines[-1]))
+        else:
+            is_open = header.columns.piece == len(cells) - 1 and lines[-1].endswith(header.separator) and not cells[-1]
+        if is_open or len(cells) < min(width_above, len(header.names)):
+            raise cuts.partial_row(number)
+
+
+def _refuse_cut_cell(document: Document, header: _Header, last_row: _Row, ids: list[int], pieces: list[str]) -> None:
+    """A last cell that no quote or bar closes may be only the start of an id or a token."""
+    closed = markdown.is_closed(document.lines[-1]) if header.is_markdown else document.text.endswith('"')
+    if closed or last_row[0] != len(document.lines):
+        return
+    last_column = len(header.names) - 1
+    if header.columns.id == last_column:
+        cuts.refuse_cut_id(document, ids)
+    elif header.columns.piece == last_column:
+        cuts.refuse_cut_listed_token(document, pieces)
 
 
 def _read(document: Document) -> Claims:
@@ -143,9 +180,9 @@ def _read(document: Document) -> Claims:
         raise FormatError("the table has a header and no rows; copy all of it")
     if len(pieces) > 1 and not any(pieces):
         raise FormatError(f"its column {header.names[columns.piece].strip()!r} is empty; export the tokens too")
-    if columns.id == width - 1:
-        rows.refuse_cut_id(document, ids)
-    if header.markdown and (marked := next(filter(_MARKUP.search, pieces), None)):
+    _refuse_cut_row(document, header, found)
+    _refuse_cut_cell(document, header, found[-1], ids, pieces)
+    if header.is_markdown and (marked := next(filter(_MARKUP.search, pieces), None)):
         document.notes.append(f"kept {marked!r} as it is written; if that is Markdown, put the bare token in backticks")
     table = PieceTable.from_entries(ids, pieces, marks_special=any(flags.values()))
     if table.marks_special:

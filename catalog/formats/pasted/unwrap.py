@@ -1,7 +1,7 @@
 """Finding the vocabulary in a text, however it was pasted or saved."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from catalog.errors import FormatError, NotVocabularyError
@@ -10,14 +10,16 @@ from catalog.formats.document import Document
 from catalog.formats.format import Format
 from catalog.formats.lists import vocab_txt
 from catalog.formats.pasted import listing, literal, plain_list, printed_tokenizer, wrappings
-from catalog.formats.text import rows
+from catalog.formats.text import cuts, rows
 from catalog.formats.text.strict_json import Parsed
 from catalog.vocabulary import limits
 
+_MAX_WRAPPINGS = 20
 _WEB_PAGE = re.compile(r"\s*<(!doctype html|html[\s>]|\?xml)", re.IGNORECASE)
 _DEEP = re.compile(rf"\s*(?:[\[{{]\s*){{{limits.MAX_NESTING + 1}}}")
-_CUT_AT_START = re.compile(r"""^[ \t]*[{\[]\s*(["'][^\n]*)?\s*\Z""", re.MULTILINE)
-_ENTRY = re.compile(rf"(?:{literal.STRING})\s*:\s*\d+")
+_CUT_AT_START = re.compile(r"""^[ \t]*+[{\[]\s*+(["'][^\n]*+)?\s*+\Z""", re.MULTILINE)
+# An escaped quote opens no string, and trying each one would take quadratic time.
+_ENTRY = re.compile(rf"(?<!\\)(?:{literal.STRING})\s*+:\s*+\d")
 
 
 class Unwrapper:
@@ -34,58 +36,61 @@ class Unwrapper:
         if _DEEP.match(document.text):
             limits.check_nesting(limits.MAX_NESTING + 1)
         if document.parsed:
-            return self._json(document)
+            return self._read_json(document)
         if plain_list.is_plain_list(document) and not self._forced:
             return plain_list.read(document)
         if any(map(wrappings.FENCE.fullmatch, document.lines)):
-            return self._fenced(document)
-        return self._text(document)
+            return self._read_fenced(document)
+        return self._read_text(document)
 
-    def _first(self, document: Document, formats: Collection[Format]) -> Claims | None:
-        return next((f.claims_of(document) for f in formats if self._forced or f.recognize(document)), None)
-
-    def _json(self, document: Document) -> Claims:
-        if claims := self._first(document, self._json_formats):
-            return claims
+    def _read_json(self, document: Document) -> Claims:
+        for format in self._json_formats:
+            if self._forced or format.recognize(document):
+                return format.claims_of(document)
         raise NotVocabularyError(
             "this JSON is not a vocabulary: it gives no tokens or ids; check that it is the right file"
         )
 
-    def _fenced(self, document: Document) -> Claims:
+    def _read_fenced(self, document: Document) -> Claims:
         *inside, outside = wrappings.fenced_texts(document.lines)
         found = []
         for text in inside:
             with suppress(NotVocabularyError):
                 found.append(
-                    self._text(document.with_text(text.lstrip("\n") if vocab_txt.FORMAT.recognize(document) else text))
+                    self._read_text(
+                        document.with_text(text.lstrip("\n") if vocab_txt.FORMAT.recognize(document) else text)
+                    )
                 )
         if len(found) > 1:
             raise FormatError(
                 f"{len(found)} code blocks hold tokens, which is ambiguous; save each as a file of its own"
             )
         if not found:
-            return self._text(document.with_text(outside))
+            return self._read_text(document.with_text(outside))
         rows.pass_over(document, outside.split("\n"))
         return found[0]
 
-    def _text(self, document: Document, *, numbered: bool = False) -> Claims:
+    def _read_text(self, document: Document, *, numbered: bool = False, depth: int = 0) -> Claims:
+        """`numbered` says that line numbers were removed, and `depth` how many wrappings were."""
+        if depth > _MAX_WRAPPINGS:
+            raise FormatError(f"it is quoted or wrapped past the limit of {_MAX_WRAPPINGS} levels; paste it plainly")
         if parsed := document.parsed or literal.bare_entries(document.text):
-            return self._json(document.with_text(document.text, parsed))
+            return self._read_json(document.with_text(document.text, parsed))
         formats = [f for f in self._line_formats if not (numbered and f.ids_are_positions)]
-        if claims := next(
-            (f.claims_of(document) for f in formats if f is not listing.FORMAT and f.recognize(document)), None
-        ):
-            return claims
-        for peel in (wrappings.without_quote_marks, wrappings.without_cells):
-            if (text := peel(document.lines)) is not None:
-                return self._text(document.with_text(text), numbered=numbered)
+        # A listing takes almost any row, so it is tried only after the wrappings are off.
+        for format in formats:
+            if format is not listing.FORMAT and format.recognize(document):
+                return format.claims_of(document)
+        for remove_wrapping in (wrappings.without_quote_marks, wrappings.without_cells):
+            if (text := remove_wrapping(document.lines)) is not None:
+                return self._read_text(_unwrapped(document, text), numbered=numbered, depth=depth + 1)
         # Rising numbers are line numbers only if what follows them gives ids of its own.
         if not numbered and (text := wrappings.without_line_numbers(document.lines)) is not None:
             with suppress(NotVocabularyError):
-                return self._text(document.with_text(text), numbered=True)
+                return self._read_text(_unwrapped(document, text), numbered=True, depth=depth + 1)
         if listing.FORMAT in formats and listing.FORMAT.recognize(document):
             return listing.FORMAT.claims_of(document)
-        if claims := self._embedded(document, numbered):
+        if claims := self._read_embedded(document, numbered):
             return claims
         if self._forced and self._line_formats and not numbered:
             return self._line_formats[0].claims_of(document)
@@ -100,7 +105,8 @@ class Unwrapper:
             "write its rows as `id: token`, or pass --as vocab-txt if line 1 is id 0"
         )
 
-    def _embedded(self, document: Document, numbered: bool) -> Claims | None:
+    def _read_embedded(self, document: Document, numbered: bool) -> Claims | None:
+        """The claims of a JSON or Python literal that stands among other text."""
         text = document.text
         if not self._json_formats or printed_tokenizer.FORMAT.recognize(document):
             return None
@@ -109,13 +115,14 @@ class Unwrapper:
         if not found or (numbered and sum(end - start for _, start, end in found) * 2 < len(text.strip())):
             return None
         if len(found) > 1 and all(isinstance(parsed.value, dict) for parsed, _, _ in found):
+            # JSON Lines: one record a line.
             records = Parsed([p.value for p, _, _ in found], [key for p, _, _ in found for key in p.repeated_keys])
             with suppress(NotVocabularyError):
-                return self._json(document.with_text(text, records))
+                return self._read_json(document.with_text(text, records))
         read = []
         for parsed, start, end in found:
             with suppress(NotVocabularyError):
-                read.append((self._json(document.with_text(text, _with_its_key(text, start, parsed))), start, end))
+                read.append((self._read_json(document.with_text(text, _with_its_key(text, start, parsed))), start, end))
         if len(read) > 1:
             raise FormatError(f"{len(read)} separate lists of tokens are ambiguous; save each as a file of its own")
         if not read:
@@ -125,6 +132,11 @@ class Unwrapper:
             raise FormatError("the data is part of a larger object that is cut short; copy all of it")
         rows.pass_over(document, around.split("\n"))
         return claims
+
+
+def _unwrapped(document: Document, text: str) -> Document:
+    """The document with that text, which still shows whether the file stopped inside a line."""
+    return document.with_text(text.removesuffix("\n") if cuts.ends_inside_a_line(document) else text)
 
 
 def _with_its_key(text: str, start: int, parsed: Parsed) -> Parsed:

@@ -1,12 +1,15 @@
 """What chats, editors and web pages put around a text. Line numbers are kept, for error messages."""
 
+import itertools
 import re
-from itertools import pairwise
 
 from catalog.errors import FormatError
+from catalog.vocabulary import limits
 
 FENCE = re.compile(r" {0,3}(?:`{3,}|~{3,}) ?[\w+.-]* *")
-RULE = re.compile(r"\s*[|+]?(?:\s*:?[-=]{2,}:?\s*[|+]?|\s*:?-:?\s*\|)+\s*")
+# The line below a table's header, such as |---|:-:| or +====+.
+RULE = re.compile(r"\s*+[|+]?(?:\s*+:?[-=]{2,}+:?\s*+[|+]?|\s*+:?-:?\s*+\|)++\s*+")
+_MAX_CODE_BLOCKS = 100
 _NUMBERED = re.compile(r" *(\d{1,9})(?:[\t→]|[:.]? ?\| ?|[:.]? |[:.]?$)(.*)", re.DOTALL)
 
 
@@ -24,6 +27,10 @@ def fenced_texts(lines: list[str]) -> list[str]:
     if len(marks) % 2:
         raise FormatError(
             f"the code fence on line {marks[-1] + 1} never closes, so the text is cut short; copy all of it"
+        )
+    if len(marks) > 2 * _MAX_CODE_BLOCKS:
+        raise FormatError(
+            f"it has more than {_MAX_CODE_BLOCKS} code blocks; save the one with the tokens as a file of its own"
         )
     texts, outside = [], list(lines)
     for start, end in zip(marks[::2], marks[1::2], strict=True):
@@ -48,9 +55,12 @@ def without_cells(lines: list[str]) -> str | None:
         return None
     filled = {at: line for at, line in cells.items() if line.strip("| ") and not RULE.fullmatch(line)}
     # Only the bars that every row has are the table's, so a token's own bar survives.
+    bars = itertools.count(1)
     while filled and all(line.startswith("|") for line in filled.values()):
+        limits.check_nesting(next(bars))
         filled = {at: line[1:].lstrip(" ") for at, line in filled.items()}
     while filled and _is_most(sum(line.endswith("|") for line in filled.values()), list(filled.values())):
+        limits.check_nesting(next(bars))
         filled = {at: line[:-1].rstrip(" ") if line.endswith("|") else line for at, line in filled.items()}
     if not any(re.search(r"<\||\|>", line.replace("\\|", "")) for line in filled.values()):
         filled = {at: line.replace("\\|", "|") for at, line in filled.items()}
@@ -60,6 +70,6 @@ def without_cells(lines: list[str]) -> str | None:
 def without_line_numbers(lines: list[str]) -> str | None:
     found = {at: match for at, line in enumerate(lines) if (match := _NUMBERED.fullmatch(line))}
     numbers = [int(match[1]) for match in found.values()]
-    if not _is_most(len(found), lines) or any(a + 1 != b for a, b in pairwise(numbers)):
+    if not _is_most(len(found), lines) or any(a + 1 != b for a, b in itertools.pairwise(numbers)):
         return None
     return _text([found[at][2] if at in found else line for at, line in enumerate(lines)])

@@ -44,6 +44,9 @@ def split_lines(text: str) -> list[str]:
     if "\n" not in text:
         # Old Macs, and some spreadsheets, end lines with CR alone.
         text = text.replace("\r", "\n")
+    elif text.endswith("\r") and text.count("\r\n") == text.count("\n"):
+        # The file stops between a CR and its LF. The CR is no part of the last token.
+        text += "\n"
     limits.check_count(text.count("\n"))
     lines = text.replace("\r\n", "\n").split("\n")
     return lines[:-1] if lines[-1] == "" else lines
