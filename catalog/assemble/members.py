@@ -1,4 +1,4 @@
-"""Reading the files of a model."""
+"""Reading each file of a model, and the records that grouping makes of them."""
 
 import logging
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from catalog.errors import CatalogError, FormatError, LfsPointerError, NotVocabu
 from catalog.formats import evidence, reading, registry
 from catalog.formats.claims import Claims
 from catalog.formats.document import Document
-from catalog.formats.format import Format
+from catalog.formats.format import Content, Format
 from catalog.formats.memo import Memo
 from catalog.sources import names
 from catalog.sources.files import File
@@ -40,6 +40,7 @@ class Group:
     origin: str
     members: list[Member]
     pointers: list[File] = field(default_factory=list)
+    """Git LFS pointers that stand in for files of this model."""
     part: str = ""
     """`source`, `target` or a language, where one origin has several id spaces."""
     revision: str | None = None
@@ -61,16 +62,23 @@ class MemberReader:
         self._memo = Memo()
 
     def read(self, file: File, *, alone: bool = False) -> Member | None:
-        """None for a file that a scan came across and that is no vocabulary."""
-        part = names.is_companion(file.name) or names.is_weights(file.name)
-        expected = file.given or part or names.is_surely_base(file.name) or names.is_gguf(file.name)
+        """None for a file that a scan came across and that is no vocabulary.
+
+        `alone` says that no other file lies beside it, so `--as` applies to it even under a companion's name.
+        """
+        is_companion = names.is_companion(file.name)
+        is_accessory = is_companion or names.is_weights(file.name)
+        expected = file.given or is_accessory or names.is_surely_base(file.name) or names.is_gguf(file.name)
         hinted = names.hints_at_vocabulary(file.name)
+        forced = None if is_accessory and not alone else self._forced
         try:
             with file.open() as stream:
                 document = Document(file.name, stream, self._memo)
                 if not (expected or hinted or evidence.looks_like_tokens(document)):
                     raise NotVocabularyError("nothing in its name or its start points to tokens")
-                claims, sha256 = reading.read(document, None if part and not alone else self._forced)
+                claims, sha256 = reading.read(document, forced)
+                if is_companion and not forced:
+                    _refuse_damaged_companion(file.name, claims, alone)
                 source = Source(file.origin, claims.format, document.size, sha256)
         except NotVocabularyError as error:
             if expected:
@@ -79,6 +87,10 @@ class MemberReader:
             return None
         except FormatError as error:
             raise type(error)(f"{file.origin}: {error}") from None
+        except MemoryError:
+            raise CatalogError(
+                f"ran out of memory while reading {file.origin}; free some memory and try again"
+            ) from None
         except OSError as error:
             if expected or hinted:
                 raise SourceError(
@@ -114,8 +126,25 @@ class MemberReader:
                 member = None
             if member is None:
                 log.info("%s: not downloaded, so the embedding's rows are unknown", file.origin)
-            members += [member] if member else []
+            else:
+                members.append(member)
         return members
+
+
+def _refuse_damaged_companion(name: str, claims: Claims, alone: bool) -> None:
+    """A companion that lost a brace can pass for a listing, and a listing that starts at id 0 for a base."""
+    found, usual = registry.format_of(claims.format), registry.format_claiming(name)
+    if found is usual or (usual is None and claims.tokens.table is None):
+        return
+    # Piper keeps its vocabulary in a config.json. Grouping refuses such a file beside another base.
+    is_plainly_a_base = claims.is_base and found.content is Content.JSON and not claims.tokens.completeness_guessed
+    is_pasted_by_itself = alone and not claims.is_base
+    if not (is_plainly_a_base or is_pasted_by_itself):
+        raise FormatError(not_what_its_name_says(claims))
+
+
+def not_what_its_name_says(claims: Claims) -> str:
+    return f"it is damaged or misnamed: it reads as {claims.format}, not as what its name says; restore or remove it"
 
 
 def failure_of(name: str, errors: list[CatalogError]) -> Failure:

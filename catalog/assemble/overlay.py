@@ -51,18 +51,24 @@ class Overlay:
         return not all(map(self.is_from_base, self._added))
 
     def flag(self, token_id: int, source: str, special: bool | None) -> None:
+        """Record whether a file calls the token special."""
         if special is not None:
             self.disputes.flags.setdefault(token_id, set()).add((source, special))
 
     def add(self, entries: Iterable[Added], source: str, priority: Priority, *, replaceable: bool = False) -> None:
+        """Add one file's tokens. A preset's are `replaceable`: a later file may take their ids."""
         for entry in entries:
             if self._takes_its_id(entry, source, priority) and priority is not Priority.IGNORED:
                 if entry.id not in self._added or self._added[entry.id][0] != entry.piece:
                     self._added[entry.id] = (entry.piece, source)
                 self.flag(entry.id, source, entry.special)
-                (self._replaceable.add if replaceable else self._replaceable.discard)(entry.id)
+                if replaceable:
+                    self._replaceable.add(entry.id)
+                else:
+                    self._replaceable.discard(entry.id)
 
     def _takes_its_id(self, entry: Added, source: str, priority: Priority) -> bool:
+        """True if the id holds the entry's piece from now on. Any conflict is recorded, whoever wins it."""
         held = self.piece_at(entry.id)
         if held == entry.piece:
             self._id_by_piece.setdefault(entry.piece, entry.id)
@@ -88,7 +94,7 @@ class Overlay:
         return self._added[token_id][1] if token_id in self._added else self.base_source
 
     def _dispute_piece(self, entry: Added, source: str) -> int | None:
-        """The other id that the piece already has."""
+        """If the piece already has another id, record the conflict and return that id."""
         other = self.id_of(entry.piece)
         # A rank is a learned byte string, and may well spell a special token's name.
         if other is None or (
@@ -99,6 +105,7 @@ class Overlay:
         return other
 
     def note_displaced(self, table: PieceTable, source: str) -> None:
+        """Record the entries of one file that lost their id to an earlier entry of the same file."""
         for token_id, piece in table.displaced:
             self.disputes.ids.append(Dispute(token_id, piece, source, token_id, table.piece_at(token_id), source))
 
