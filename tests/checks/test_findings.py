@@ -1,4 +1,5 @@
 import json
+from contextlib import closing
 
 import pytest
 
@@ -184,13 +185,19 @@ def test_a_runaway_template_harms_no_other_model(source, catalog, monkeypatch):
     ]
 
 
-def test_each_template_is_rendered_once(catalog, monkeypatch):
+def test_each_template_is_rendered_once(monkeypatch):
     asked, ask = [], rendering.Renderer._ask
     monkeypatch.setattr(rendering.Renderer, "_ask", lambda self, request: asked.append(1) or ask(self, request))
+    with closing(rendering.Renderer()) as renderer:
+        # The template never mentions the pad token, so the two renderings are the same.
+        first, second = (renderer.render(CHATML, {"pad_token": pad}) for pad in ("<a>", "<b>"))
+    assert (first, len(asked)) == (second, 1)
+
+
+def test_models_that_share_a_template_keep_their_own_findings(catalog):
     for n in range(3):
         chat_model(f"tree/{n}", {"pad_token": "<|im_end|>"} if n else {})
     assert [row.warnings for row in catalog.ingest("tree")] == [0, 1, 1]
-    assert len(asked) == 1
     assert catalog.check("0", "1", "2") == catalog.check("tree")
 
 
