@@ -3,18 +3,18 @@
 import logging
 
 from catalog.assemble.added_runs import added_runs
-from catalog.assemble.encoding_rule import declared_class, merges_of, rule_of, scores_of
+from catalog.assemble.encoding_rule import merges_of, rule_of, scores_of
 from catalog.assemble.members import Group, Member
 from catalog.assemble.merging import MergedFiles, compare_secondary_vocabularies, merge_files
 from catalog.assemble.model import Model
 from catalog.assemble.options import Options
+from catalog.assemble.properties import properties_of
 from catalog.assemble.roles import resolve_roles
 from catalog.assemble.sizes import declared_sizes, first_recounted_id, unintended_holes
 from catalog.assemble.tokens import edited_tokens, resolve_names, tokens_without_ids
 from catalog.checks.registry import run_checks
 from catalog.checks.rendering import Renderer, Rendering
 from catalog.checks.subject import ResolvedRole, Subject
-from catalog.formats.digests import setting_digest, text_digest
 from catalog.tokenizer.settings import Template, Tokenizer
 from catalog.vocabulary import limits
 from catalog.vocabulary.model import Role, Source, id_space
@@ -42,25 +42,6 @@ def _render_default(templates: list[Template], roles: list[ResolvedRole], render
         return None
     variables = {f"{role.role}_token": role.piece for role in roles if role.effective and role.piece}
     return renderer.render(templates[0].text, variables)
-
-
-def _properties(merged: MergedFiles, templates: list[Template]) -> dict[str, str]:
-    properties = {"spelling": str(merged.overlay.base.spelling)}
-    if merged.numbering:
-        properties["numbering"] = merged.numbering
-    if merged.base:
-        properties.update(merged.base.claims.settings.properties)
-    for member in merged.members:
-        if member.format.is_main_config or (member.format.properties_are_fallback and "algorithm" not in properties):
-            properties.update(member.claims.settings.properties)
-    if tokenizer_class := declared_class(merged):
-        properties["tokenizer_class"] = tokenizer_class
-    texts = {template.name: template.text for template in templates}
-    if list(texts) == ["default"]:
-        properties["chat_template_digest"] = text_digest(texts["default"])
-    elif texts:
-        properties["chat_template_digest"] = setting_digest(texts)
-    return properties
 
 
 def _format_name(merged: MergedFiles) -> str:
@@ -145,7 +126,7 @@ def assemble(group: Group, options: Options, renderer: Renderer) -> Model:
         format=_format_name(merged),
         tokenizer=Tokenizer(
             vocabulary,
-            _properties(merged, templates),
+            properties_of(merged, templates),
             rule=rule_of(merged, partial, edits),
             merges=merges_of(merged),
             scores=scores_of(merged),

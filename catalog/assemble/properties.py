@@ -1,0 +1,25 @@
+"""A model's properties, each from the file that decides it."""
+
+from catalog.assemble.encoding_rule import declared_class
+from catalog.assemble.merging import MergedFiles
+from catalog.formats.digests import setting_digest, text_digest
+from catalog.tokenizer.settings import Template
+
+
+def properties_of(merged: MergedFiles, templates: list[Template]) -> dict[str, str]:
+    properties = {"spelling": str(merged.overlay.base.spelling)}
+    if merged.numbering:
+        properties["numbering"] = merged.numbering
+    if merged.base:
+        properties.update(merged.base.claims.settings.properties)
+    for member in merged.members:
+        if member.format.is_main_config or (member.format.properties_are_fallback and "algorithm" not in properties):
+            properties.update(member.claims.settings.properties)
+    if tokenizer_class := declared_class(merged):
+        properties["tokenizer_class"] = tokenizer_class
+    texts = {template.name: template.text for template in templates}
+    if list(texts) == ["default"]:
+        properties["chat_template_digest"] = text_digest(texts["default"])
+    elif texts:
+        properties["chat_template_digest"] = setting_digest(texts)
+    return properties
