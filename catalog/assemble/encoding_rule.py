@@ -73,6 +73,8 @@ def _class_rule(merged: MergedFiles, base: Member) -> Rule:
     companions = _companions(merged)
     model_type = next(filter(None, (claims.loader.model_type for claims in companions)), None)
     name = class_named(declared_class(merged), model_type)
+    if name is None and model_type:
+        name = f"the model type {model_type}"
     if name is None:
         return NoRule(
             version=VERSION,

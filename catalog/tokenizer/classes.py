@@ -36,7 +36,6 @@ CLASSES = {
     "GPTNeoXTokenizer": TokenizerClass("vocab-json", _GPT2_ROLES | {"pad": "<|padding|>"}, _PREFIX_SPACE),
     "WhisperTokenizer": TokenizerClass("vocab-json", _GPT2_ROLES, _PREFIX_SPACE),
     "Qwen2Tokenizer": TokenizerClass("vocab-json", _QWEN_ROLES, _PREFIX_SPACE),
-    "Qwen3_5Tokenizer": TokenizerClass("vocab-json", _QWEN_ROLES, _PREFIX_SPACE),
     "RobertaTokenizer": TokenizerClass("vocab-json", _ROBERTA_ROLES | {"unk": "<unk>"}, _PREFIX_SPACE, _CLS_SEP),
     "DebertaTokenizer": TokenizerClass(
         "vocab-json", _BERT_ROLES | {"bos": "[CLS]", "eos": "[SEP]"}, _PREFIX_SPACE, _CLS_SEP

@@ -1,6 +1,7 @@
 """A GGUF gives the ids of llama.cpp. Its rules are spelled out here, since the tests cannot run it."""
 
 import json
+from pathlib import Path
 
 import pytest
 from sentencepiece import SentencePieceProcessor
@@ -145,10 +146,14 @@ def test_phi3_markers_swallow_the_space_after_them():
 
 
 def test_a_missing_byte_token_is_an_error_only_for_texts_that_need_it():
-    encoder = build_encoder(definition("llama", ["▁", "a", "\0"]))
-    assert ids_of(encoder, "a\0") == [0, 1, 2]
+    encoder = build_encoder(definition("llama", ["▁", "a"]))
+    assert ids_of(encoder, "a") == [0, 1]
     with pytest.raises(CannotEncodeError, match="<0x7A> is missing"):
         ids_of(encoder, "z")
+
+
+def test_a_token_ends_at_nul():
+    assert pieces("\0", "llama", ["▁", "\0", *BYTE_PIECES]) == ["▁", "<0x00>"]
 
 
 def test_t5_encodes_as_the_model_that_it_was_made_from():
@@ -193,3 +198,8 @@ def test_names_that_act_alike_have_equal_settings():
 
     assert settings(pre="llama3") == settings(pre="llama-bpe", add_bos_token=True) != settings(pre="dbrx")
     assert settings(pre="default") == settings()
+
+
+def test_the_manual_names_every_pre_tokenizer():
+    manual = (Path(__file__).parents[2] / "docs/encoding.md").read_text()
+    assert [name for name in PRE_TOKENIZERS if f"`{name}`" not in manual] == []

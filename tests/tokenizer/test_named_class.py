@@ -59,6 +59,10 @@ def test_roberta_takes_a_roles_flags_from_the_special_tokens_map():
     assert encoder_at(path).encode(texts, add_special=True) == expected
 
 
+def test_a_mask_on_which_the_versions_of_transformers_differ_gets_a_note():
+    assert "version 4 strips" in encoder_at(bpe_files(["<mask>"], config={"model_type": "roberta"})).notes[0]
+
+
 @pytest.mark.parametrize(
     ("settings", "options"),
     [

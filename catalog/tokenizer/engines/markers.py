@@ -39,7 +39,8 @@ class Markers:
         chosen, end = [], 0
         for at, token in self._occurrences(text):
             after = at + len(token.content)
-            if at >= end and not (token.single_word and (_is_word(text[at - 1 : at]) or _is_word(text[after:][:1]))):
+            inside_a_word = token.single_word and any(map(_is_word, text[at - 1 : at] + text[after : after + 1]))
+            if at >= end and not inside_a_word:
                 chosen.append((at, token))
                 end = after
         return _parts(text, chosen, None)

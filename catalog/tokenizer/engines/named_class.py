@@ -22,7 +22,6 @@ from catalog.tokenizer.engines.running import Encoder, PipelineEncoder
 from catalog.tokenizer.rule import ClassRule
 
 _NFC = {"type": "NFC"}
-_QWEN_PATTERNS = {"Qwen2Tokenizer": patterns.QWEN, "Qwen3_5Tokenizer": patterns.QWEN35}
 _LONGEST_WORD = 100
 
 
@@ -48,8 +47,8 @@ def wordpiece_pipeline(vocab: dict[str, int], options: dict[str, Any], unk: str)
 def _bpe(name: str, vocab: dict[str, int], merges: str, options: dict[str, Any], unk: str) -> Pipeline:
     model = {"type": "BPE", "vocab": vocab, "merges": msgspec.Raw(merges)}
     byte_level = BYTE_LEVEL | {"add_prefix_space": bool(options.get("add_prefix_space"))}
-    if name in _QWEN_PATTERNS:
-        words = sequence("pretokenizers", [split(_QWEN_PATTERNS[name]), byte_level])
+    if name == "Qwen2Tokenizer":
+        words = sequence("pretokenizers", [split(patterns.QWEN), byte_level])
         return Pipeline(model, _NFC, words, decoder=BYTE_LEVEL)
     byte_level["use_regex"] = True
     if name == "CLIPTokenizer":
@@ -101,12 +100,22 @@ def pipeline(definition: Definition, rule: ClassRule) -> Pipeline:
     return _build(definition, rule)[0]
 
 
+def _flags_are_unset(definition: Definition, token: AddedToken | None) -> bool:
+    return token is not None and not any(
+        run.first_id <= token.id <= run.last_id and run.lstrip is not None for run in definition.added
+    )
+
+
 def encoder(definition: Definition, rule: ClassRule) -> Encoder:
     whole, roles = _build(definition, rule)
     built = PipelineEncoder(whole)
     if rule.options.get("never_split") or rule.options.get("do_basic_tokenize") is False:
         built.notes.append(
             "never_split and do_basic_tokenize were ignored; only the slow class of transformers 4 reads them"
+        )
+    if rule.name == "RobertaTokenizer" and _flags_are_unset(definition, roles.get("mask")):
+        built.notes.append(
+            "the mask token keeps the space before it, as in transformers 5; version 4 strips that space"
         )
     if missing := [role for role in _ends(definition, rule) if role and role not in roles]:
         built.add_special_note = f"its {' and '.join(missing)} token has no id in the files, so it was left out"

@@ -11,6 +11,7 @@ from catalog.tokenizer.engines.running import Encoder, StretchEncoder
 from catalog.tokenizer.rule import SentencePieceRule, types_of
 from catalog.vocabulary.kinds import PieceType
 
+_ERRORS_ONLY = 2
 _MODEL_TYPES = {"unigram": 1, "bpe": 2, "word": 3, "char": 4}
 # The roles that a class or a family puts before and after a text, unless its config says otherwise.
 _ENDS = {
@@ -30,8 +31,10 @@ class LoadedModel:
     def __init__(
         self, rule: SentencePieceRule, pieces: Sequence[str], scores: Sequence[float], types: Sequence[int]
     ) -> None:
-        from sentencepiece import SentencePieceProcessor
+        from sentencepiece import SentencePieceProcessor, set_min_log_level
 
+        # Its warnings would go straight to the terminal, in a form meant for its developers.
+        set_min_log_level(_ERRORS_ONLY)
         model = _specs(rule)
         for piece, score, piece_type in zip(pieces, scores, types, strict=True):
             model.pieces.add(piece=piece, score=score, type=piece_type)

@@ -11,7 +11,7 @@ from catalog.tokenizer.engines.sentencepiece_model import LoadedModel, unreachab
 from catalog.tokenizer.rule import VERSION, GgufRule, SentencePieceRule
 from catalog.vocabulary.kinds import PieceType
 
-# The `sentencepiece` library refuses a piece of 8,000 bytes, and one that holds NUL.
+# The `sentencepiece` library refuses a piece of 8,000 bytes, and a character can take four.
 _LONGEST_PIECE = 1999
 
 
@@ -29,23 +29,20 @@ def specs_of(rule: GgufRule) -> SentencePieceRule:
 def encoder(vocabulary: Vocabulary) -> Encoder:
     pieces, ids = list(vocabulary.pieces), vocabulary.ids
     scores = base_scores(vocabulary.definition, pieces)
-    refused = [piece for piece in pieces if "\0" in piece or len(piece) > _LONGEST_PIECE]
-    for piece in refused:
+    too_long = [piece for piece in pieces if len(piece) > _LONGEST_PIECE]
+    for piece in too_long:
         pieces[ids[piece]] = unreachable(ids[piece])
     # llama.cpp merges into a piece of any type.
     types = [PieceType.NORMAL] * len(pieces)
-    # By the id that the library gives a byte: the id that llama.cpp gives it instead, or None where it fails.
+    # The library needs every byte token. For one that the file lacks: what llama.cpp gives, or None where it fails.
     instead: dict[int, int | None] = {}
     for byte in range(256):
-        name, letter_id = f"<0x{byte:02X}>", ids.get(chr(byte)) if byte < 128 else None
-        if name not in ids:
-            instead[len(pieces)] = letter_id
+        if (name := f"<0x{byte:02X}>") in ids:
+            types[ids[name]] = PieceType.BYTE
+        else:
+            instead[len(pieces)] = ids.get(chr(byte)) if byte < 128 else None
             pieces.append(name)
             types.append(PieceType.BYTE)
-            continue
-        types[ids[name]] = PieceType.BYTE
-        if byte == 0 and letter_id is not None:
-            instead[ids[name]] = letter_id
     pieces.append(unreachable(len(pieces)))
     types.append(PieceType.UNKNOWN)
     loaded = LoadedModel(specs_of(vocabulary.rule), pieces, scores + [0.0] * (len(pieces) - len(scores)), types)
@@ -61,14 +58,7 @@ def encoder(vocabulary: Vocabulary) -> Encoder:
     def encode(texts: list[str]) -> list[list[int]]:
         return [row if instead.keys().isdisjoint(row) else list(map(mended, row)) for row in loaded.encode(texts)]
 
-    library_ids = {
-        other: token_id for token_id, other in instead.items() if other is not None and other == ids.get("\0")
-    }
-    built = vocabulary.encoder(
-        encode if instead else loaded.encode,
-        lambda row: loaded.decode([library_ids.get(token_id, token_id) for token_id in row]),
-        None,
-    )
-    if never := [piece for piece in refused if piece != "\0"]:
-        built.notes.append(f"{some_of(never)} cannot be matched here, though llama.cpp can match it")
+    built = vocabulary.encoder(encode if instead else loaded.encode, loaded.decode, None)
+    if too_long:
+        built.notes.append(f"{some_of(too_long)} is too long to be matched here, though llama.cpp can match it")
     return built

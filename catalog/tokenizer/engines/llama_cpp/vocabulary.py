@@ -59,7 +59,8 @@ class Vocabulary:
     def __init__(self, definition: Definition, rule: GgufRule) -> None:
         self.definition, self.rule = definition, rule
         _, pieces = base_entries(definition, rule)
-        self.pieces = [piece or f"[EMPTY_{token_id}]" for token_id, piece in enumerate(pieces)]
+        # llama.cpp reads each token as a C string, which ends at NUL.
+        self.pieces = [piece.partition("\0")[0] or f"[EMPTY_{token_id}]" for token_id, piece in enumerate(pieces)]
         for token_id in rule.not_utf8:
             self.pieces[token_id] = unreachable(token_id)
         self.ids = {piece: token_id for token_id, piece in enumerate(self.pieces)}
