@@ -7,9 +7,13 @@ from catalog.errors import CatalogError, IncompleteCheckError
 if TYPE_CHECKING:
     from catalog.api.catalog import Catalog
     from catalog.records import (
+        Comparison,
         CompatRow,
         ConflictRow,
+        CountRow,
+        DecodeRow,
         DiffRow,
+        EncodeRow,
         FindingRow,
         FreeRow,
         IngestRow,
@@ -28,9 +32,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Catalog",
     "CatalogError",
+    "Comparison",
     "CompatRow",
     "ConflictRow",
+    "CountRow",
+    "DecodeRow",
     "DiffRow",
+    "EncodeRow",
     "FindingRow",
     "FreeRow",
     "IncompleteCheckError",

@@ -32,9 +32,12 @@ class ChildProcess:
     def __init__(self, memory_limit: int | None = None) -> None:
         self._memory_limit = memory_limit
         self._process: subprocess.Popen[bytes] | None = None
+        self._is_closed = False
 
     def start(self) -> subprocess.Popen[bytes]:
         """Optional: lets the process start up while the caller prepares its first call."""
+        if self._is_closed:
+            raise ChildCrashError("its process was stopped")
         if self._process is None:
             # -P keeps the current folder's modules from hiding the standard library's.
             command = [
@@ -66,8 +69,8 @@ class ChildProcess:
             process.stdin.flush()
             result: T
             result, error = pickle.load(process.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            self.close()
+        except (OSError, ValueError, EOFError, pickle.UnpicklingError):
+            self._stop()
             raise ChildTimeoutError if timed_out.is_set() else ChildCrashError("its process died") from None
         finally:
             timer.cancel()
@@ -76,11 +79,18 @@ class ChildProcess:
         return result
 
     def close(self) -> None:
+        """For good. Another thread may call it, to end a call that is under way."""
+        self._is_closed = True
+        self._stop()
+
+    def _stop(self) -> None:
         if process := self._process:
             self._process = None
             process.kill()
-            with suppress(OSError, ValueError):
-                process.communicate()
+            process.wait()
+            for pipe in filter(None, (process.stdin, process.stdout)):
+                with suppress(OSError):
+                    pipe.close()
 
 
 def _limit_this_process(memory_limit: int) -> None:

@@ -141,9 +141,24 @@ class DiffRow:
     a: str | None
     b: str | None
     subject: str | None = None
-    """The role, the property or the retyped piece."""
+    """The role, the property, the retyped or reflagged piece, or the text that is encoded differently."""
     padding: bool = False
     """A converter's filler token, which is no real difference."""
+    detail: str | None = None
+    """For people: the step that changed, a template's changed lines, or both splits of a text."""
+
+
+@_record
+class Comparison:
+    """What `diff` found, and how far it looked."""
+
+    rows: tuple[DiffRow, ...]
+    compared: tuple[str, ...]
+    not_compared: tuple[str, ...]
+
+    @property
+    def scope(self) -> str:
+        return f"Compared: {', '.join(self.compared)}. Not compared: {'; '.join(self.not_compared)}."
 
 
 @_record
@@ -174,3 +189,37 @@ class ScriptRow:
     script: str
     tokens: int
     share: float
+
+
+@_record
+class EncodeRow:
+    model: str
+    line: int
+    count: int
+    ids: list[int]
+    pieces: list[str | None]
+    """None at an id that the library gives and no file declares."""
+
+
+@_record
+class DecodeRow:
+    model: str
+    text: str
+    missing: int
+    """How many of the ids the model does not list. Each stands in the text as U+FFFD."""
+    canonical: bool | None
+    """Encoding the text gives the same ids. None if the model cannot encode."""
+    rank: int
+    """From 1, likeliest first. Models that the ids cannot tell apart have the same."""
+
+
+@_record
+class CountRow:
+    model: str
+    file: str
+    tokens: int
+    bytes_per_token: float | None
+    unknown: int
+    lossless: bool
+    first_loss: str | None
+    """Where the model first drops or replaces characters."""

@@ -1,11 +1,11 @@
 """The public face of the catalog: one method per command.
 
-What is slow to import waits until it is needed: the readers of files, Jinja2 and the tables of Unicode scripts.
+What is slow to import waits until it is needed: the readers of files, the encoders, Jinja2 and Unicode's tables.
 """
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,10 +14,17 @@ from typing import Any, Self
 
 from catalog.assemble.options import Options
 from catalog.errors import IncompleteCheckError, UsageError
+from catalog.inputs.chat import chat_variables
+from catalog.inputs.ids import parse_logged_ids
+from catalog.inputs.texts import Text, TextFile, read_texts, require_unicode
 from catalog.records import (
+    Comparison,
     CompatRow,
     ConflictRow,
+    CountRow,
+    DecodeRow,
     DiffRow,
+    EncodeRow,
     FindingRow,
     FreeRow,
     IngestRow,
@@ -31,9 +38,7 @@ from catalog.records import (
     Unlisted,
 )
 from catalog.reports import lookup, selecting
-from catalog.reports.compat import compat
 from catalog.reports.conflicts import conflicts
-from catalog.reports.diff import diff
 from catalog.reports.free import free
 from catalog.reports.query import run
 from catalog.reports.remap import remap
@@ -57,6 +62,10 @@ def _checked_name(name: str) -> str:
     if not name.strip() or not name.isprintable():
         raise UsageError(f"{name!a} cannot be a model's name; use printable characters")
     return name
+
+
+def _places(given: Place | Sequence[Place]) -> list[str]:
+    return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(place) for place in given]
 
 
 class Catalog:
@@ -103,9 +112,7 @@ class Catalog:
         if not (sources or samples or hf_cache or ollama):
             raise UsageError("nothing to ingest; give a file, a folder or hf://org/name, or try --samples")
         options = Options(None if name is None else _checked_name(name), format, preset, partial)
-        plan = Plan(
-            [os.fspath(source) for source in sources], options, samples=samples, hf_cache=hf_cache, from_ollama=ollama
-        )
+        plan = Plan(_places(sources), options, samples=samples, hf_cache=hf_cache, from_ollama=ollama)
         return Ingestion(self._database, options, replace=replace, dry_run=dry_run, progress=progress).run(plan)
 
     def models(self, glob: str | None = None) -> list[ModelRow]:
@@ -157,17 +164,75 @@ class Catalog:
     def free(self, *targets: Place, count: int | None = None) -> list[FreeRow]:
         """Ids that are free in every target. With `count`, that many, or as many as there are."""
         with Resolver(self._database) as resolver:
-            return free(resolver.every([os.fspath(target) for target in targets]), count)
+            return free(resolver.every(_places(targets)), count)
 
-    def diff(self, a: Place, b: Place) -> list[DiffRow]:
+    def diff(self, a: Place, b: Place, *, file: Place | None = None, ignore: Sequence[str] = ()) -> list[DiffRow]:
+        """The rows of `compare`. How far it looked goes to the log."""
+        found = self.compare(a, b, file=file, ignore=ignore)
+        log.info("%s", found.scope)
+        return list(found.rows)
+
+    def compare(self, a: Place, b: Place, *, file: Place | None = None, ignore: Sequence[str] = ()) -> Comparison:
+        """What changed from `a` to `b`, and what was compared. They also encode the texts in `file`."""
+        from catalog.reports.diff.compare import compare
+
+        texts = [] if file is None else [text for _, text in read_texts(os.fspath(file))]
         with self._pair(a, b) as pair:
-            return diff(*pair)
+            return compare(*pair, texts, ignore)
+
+    def encode(
+        self,
+        *targets: Place,
+        text: str | None = None,
+        file: Place | None = None,
+        chat: Place | Sequence[Mapping[str, Any]] | None = None,
+        add_special: bool = False,
+        generation_prompt: bool = False,
+    ) -> list[EncodeRow]:
+        """How each model splits a text, the texts in a file, or a chat: a list of messages, or a JSON file of one."""
+        from catalog.reports.encode import encode, encode_chat
+
+        if sum(given is not None for given in (text, file, chat)) != 1:
+            raise UsageError("give one of --text, --file and --chat")
+        if generation_prompt and chat is None:
+            raise UsageError("--generation-prompt is for a conversation; give one with --chat")
+        with Resolver(self._database) as resolver:
+            if chat is not None:
+                variables = chat_variables(chat) | {"add_generation_prompt": generation_prompt}
+                return encode_chat(resolver.tokenizers(_places(targets)), variables, add_special)
+            texts = [Text(1, require_unicode(text or "", "the text"))] if file is None else read_texts(os.fspath(file))
+            return encode(resolver.tokenizers(_places(targets)), texts, add_special)
+
+    def decode(
+        self,
+        *ids: int | str | Iterable[int],
+        models: Place | Sequence[Place] = (),
+        progress: Callable[[int, int], None] | None = None,
+    ) -> list[DecodeRow]:
+        """What the ids say in these models, or in every stored one, likeliest first. A string may hold several."""
+        from catalog.reports.decode import decode
+
+        parsed = parse_logged_ids(ids)
+        with Resolver(self._database) as resolver:
+            return decode(resolver.tokenizers(_places(models)), parsed, progress)
+
+    def count(
+        self, *files: Place, models: Place | Sequence[Place] = (), progress: Callable[[int, int], None] | None = None
+    ) -> list[CountRow]:
+        """What each file costs in these models, or in every stored one. `progress` is told bytes done, of a total."""
+        from catalog.reports.count import count
+
+        with Resolver(self._database) as resolver:
+            opened = [resolver.enter_context(TextFile(name)) for name in dict.fromkeys(_places(files))]
+            return count(resolver.tokenizers(_places(models)), opened, progress)
 
     def remap(self, a: Place, b: Place) -> list[RemapRow]:
         with self._pair(a, b) as pair:
             return remap(*pair)
 
     def compat(self, a: Place, b: Place) -> list[CompatRow]:
+        from catalog.reports.compat import compat
+
         with self._pair(a, b) as pair:
             return compat(*pair)
 
@@ -182,7 +247,7 @@ class Catalog:
 
         ignored = {check_named(code).code for code in ignore}
         with Resolver(self._database) as resolver:
-            checked = resolver.findings([os.fspath(target) for target in targets])
+            checked = resolver.findings(_places(targets))
         found = [row for rows in checked for row in rows if row.code not in ignored]
         if resolver.failures:
             raise IncompleteCheckError("\n".join(resolver.failures), found)

@@ -3,13 +3,14 @@
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
-from catalog.cli import check, compare, ingest, look, upkeep
+from catalog.cli import check, compare, ingest, look, texts, upkeep
 from catalog.cli.sql import PairedParameters, sql
 from catalog.cli.wiring import DbOption, add_commands
 
-KEEP, LOOK, COMPARE, PREPARE = "Keep a catalog", "Look things up", "Compare models", "Prepare a model"
+KEEP, LOOK, TEXT = "Keep a catalog", "Look things up", "Turn text into ids, and back"
+COMPARE, PREPARE = "Compare models", "Prepare a model"
 
 
 class _Panels(TyperGroup):
@@ -24,6 +25,12 @@ class _Panels(TyperGroup):
         for title, rows in panels.items():
             with formatter.section(title):
                 formatter.write_dl(rows)
+
+
+class _TakesNegativeNumbers(TyperCommand):
+    """A label mask, -100, is an argument and no option."""
+
+    ignore_unknown_options = True
 
 
 app = typer.Typer(
@@ -65,6 +72,9 @@ def _db_options(context: typer.Context, path: DbOption = None) -> None:
 add_commands(app, ingest.ingest, upkeep.rename, upkeep.remove, panel=KEEP)
 add_commands(app, look.models, look.show, look.id_, look.token, look.ranges, look.scripts, look.report, panel=LOOK)
 add_commands(app, sql, panel=LOOK, cls=PairedParameters)
+add_commands(app, texts.encode, panel=TEXT)
+add_commands(app, texts.decode, panel=TEXT, cls=_TakesNegativeNumbers)
+add_commands(app, texts.count, panel=TEXT)
 add_commands(app, compare.diff, compare.compat, compare.similar, compare.conflicts, compare.remap, panel=COMPARE)
 add_commands(app, check.check, compare.free, panel=PREPARE)
 add_commands(db, upkeep.path, upkeep.verify, upkeep.backup, upkeep.compact)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from catalog.cli.printer import Printer
-from catalog.cli.wiring import FOUND, TARGET_HELP, Models, model_argument, tell
-from catalog.output import comparisons
+from catalog.cli.printer import Format, Printer
+from catalog.cli.wiring import FOUND, TARGET_HELP, TEXT_FILE_HELP, Models, model_argument, tell
+from catalog.output import comparisons, differences
 from catalog.records import CompatRow, ConflictRow, DiffRow, FreeRow, RemapRow, SimilarRow
 
 if TYPE_CHECKING:
@@ -48,16 +48,29 @@ def free(
         raise typer.Exit(FOUND)
 
 
-def diff(catalog: "Catalog", out: Printer, a: _A, b: _B) -> None:
-    """What changed from A to B?
+def diff(
+    catalog: "Catalog",
+    out: Printer,
+    a: _A,
+    b: _B,
+    file: Annotated[
+        str | None, typer.Option("--file", metavar="F", help=f"Also compare how they encode this. {TEXT_FILE_HELP}")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="CHANGE", help="Leave out this kind of change. May be repeated.")
+    ] = None,
+) -> None:
+    """What changed from A to B, and do they encode alike?
 
-    Exit 1 if anything but a converter's padding did.
+    Exit 1 if anything but a converter's padding changed.
 
     Example: catalog diff llama3-at-32k llama3.1-specials
     """
-    rows = catalog.diff(a, b)
-    out.records(DiffRow, rows, comparisons.diff_table)
-    if not all(row.padding for row in rows):
+    found = catalog.compare(a, b, file=file, ignore=[change for own in ignore or () for change in own.split(",")])
+    out.records(DiffRow, found.rows, partial(differences.diff_table, scope=found.scope))
+    if out.format is not Format.table:
+        tell(found.scope, "note: ")
+    if not all(row.padding for row in found.rows):
         raise typer.Exit(FOUND)
 
 
@@ -70,7 +83,7 @@ def remap(catalog: "Catalog", out: Printer, a: _A, b: _B) -> None:
 
 
 def compat(catalog: "Catalog", out: Printer, a: _A, b: _B) -> None:
-    """Can A draft for B, or be merged with it?
+    """Can A draft for B, be merged with it, or stand in for its tokenizer?
 
     Example: catalog compat bracket-32k llama3-at-32k
     """

@@ -9,14 +9,14 @@ _SECONDS_BETWEEN_DRAWINGS = 0.1
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str, *, of_bytes: bool = False) -> Iterator[Callable[[int, int], None]]:
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import DownloadColumn, MofNCompleteColumn, Progress
 
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    columns = (*Progress.get_default_columns(), DownloadColumn() if of_bytes else MofNCompleteColumn())
     # It is drawn as work is done, not by a thread of its own, since a process with threads cannot fork its workers.
     with Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, auto_refresh=False

@@ -128,3 +128,4 @@ def model_argument(metavar: str, help: str) -> Any:
 
 Models = Annotated[list[str] | None, model_argument("[MODEL]...", "Stored names or globs. Default: all.")]
 TARGET_HELP = "A stored model's name, a path or hf://org/name."
+TEXT_FILE_HELP = "A file as one text, a .jsonl file with one a line, or - for stdin."

@@ -2,19 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby
 
 from rich.text import Text
 
 from catalog.output.folding import ends, summary
 from catalog.output.screen import Cell, Screen, number, word
-from catalog.output.visible import DIGEST_SHOWN, counted, visible
-from catalog.records import CompatRow, ConflictRow, DiffRow, FreeRow, RemapRow, SimilarRow
+from catalog.output.visible import counted
+from catalog.records import CompatRow, ConflictRow, FreeRow, RemapRow, SimilarRow
 from catalog.vocabulary.ranges import span_label
 
 _SIDES_OF_A_CONFLICT = 12
-_SPELLED_OUT = 8
-_LINES_OF_A_CHANGE = 15
 
 
 def _conflict_runs(rows: Sequence[ConflictRow]) -> Iterator[list[list[ConflictRow]]]:
@@ -63,100 +61,6 @@ def free_table(screen: Screen, rows: Sequence[FreeRow]) -> None:
     lines = ([span_label(r.first_id, r.last_id), number(r.size), "needed" * r.needs_resize, r.why] for r in rows)
     screen.table(["ids", "size", "resize", "why"], lines, right=["ids", "size"])
     screen.say(f"{counted(sum(row.size for row in rows), 'free id')}.", "dim")
-
-
-def _follows(before: DiffRow, row: DiffRow) -> bool:
-    steps = [
-        None if old is None or new is None else new - old
-        for old, new in ((before.id_a, row.id_a), (before.id_b, row.id_b))
-    ]
-    same_shape = (before.id_a is None, before.id_b is None) == (row.id_a is None, row.id_b is None)
-    return (
-        same_shape and set(steps) <= {None, 1} and (row.change != "retyped" or (before.a, before.b) == (row.a, row.b))
-    )
-
-
-def _diff_runs(rows: Sequence[DiffRow]) -> Iterator[list[DiffRow]]:
-    run: list[DiffRow] = []
-    for row in rows:
-        if run and not _follows(run[-1], row):
-            yield run
-            run = []
-        run.append(row)
-    yield run
-
-
-def _id_span(run: Sequence[DiffRow], side: str) -> str:
-    ids = [i for row in run if (i := getattr(row, side)) is not None]
-    return span_label(min(ids), max(ids)) if ids else ""
-
-
-def _pieces(run: Sequence[DiffRow], side: str) -> str:
-    pieces = [getattr(row, side) for row in run]
-    return ", ".join(map(visible, pieces)) if len(run) <= _SPELLED_OUT else ends(pieces[0], pieces[-1], len(run))
-
-
-def _token_change(label: str, run: Sequence[DiffRow]) -> list[Cell]:
-    first = run[0]
-    if first.change == "retyped":
-        what = f"from {first.a} to {first.b}: {_pieces(run, 'subject')}"
-    elif first.change == "renamed":
-        what = f"from {_pieces(run, 'a')} to {_pieces(run, 'b')}"
-    else:
-        what = _pieces(run, "b" if first.a is None else "a")
-    count = f"{counted(len(run), 'padding token' if first.padding else 'token')} {first.change}"
-    return [
-        word(label),
-        _id_span(run, "id_a"),
-        _id_span(run, "id_b"),
-        f"{count}{' ' if what.startswith('from ') and first.change in ('retyped', 'renamed') else ': '}{what}",
-    ]
-
-
-def _setting_change(row: DiffRow) -> list[Cell]:
-    def value(text: str | None, token_id: int | None) -> str:
-        if text is None:
-            return "none" if token_id is None else f"id {token_id}"
-        return text[:DIGEST_SHOWN] if (row.subject or "").endswith("_digest") else visible(text)
-
-    what = f"{(row.subject or '').removesuffix('_digest')}: from {value(row.a, row.id_a)} to {value(row.b, row.id_b)}"
-    return [row.change, _id_span([row], "id_a"), _id_span([row], "id_b"), what]
-
-
-def _change_lines(screen: Screen, label: str, rows: list[DiffRow]) -> Iterator[list[Cell]]:
-    if label in ("role", "property"):
-        yield from map(_setting_change, rows)
-        return
-    runs = list(islice(_diff_runs(rows), None if screen.everything else _LINES_OF_A_CHANGE + 1))
-    # A few stray tokens do not break up a block that shifted.
-    if label == "moved" and not screen.everything and 1 < len(runs) <= _LINES_OF_A_CHANGE < len(rows) / len(runs):
-        shifts = {(run[0].id_b or 0) - (run[0].id_a or 0) for run in runs}
-        if max(shifts) - min(shifts) < len(runs) * 2:
-            by = " to ".join(dict.fromkeys(f"{shift:+,}" for shift in (min(shifts), max(shifts))))
-            yield [
-                label,
-                _id_span(rows, "id_a"),
-                _id_span(rows, "id_b"),
-                f"{counted(len(rows), 'token')} moved, by {by}: {_pieces(rows, 'a')}",
-            ]
-            return
-    shown = runs if screen.everything else runs[:_LINES_OF_A_CHANGE]
-    yield from (_token_change(label, run) for run in shown)
-    if left := len(rows) - sum(map(len, shown)):
-        yield [word(label), "", "", Text(f"… and {left:,} more (--all)", "dim")]
-
-
-def diff_table(screen: Screen, rows: Sequence[DiffRow]) -> None:
-    by_label: dict[str, list[DiffRow]] = defaultdict(list)
-    for row in rows:
-        by_label["padding" if row.padding else row.change].append(row)
-    if rows:
-        lines = (line for label, own in by_label.items() for line in _change_lines(screen, label, own))
-        screen.table(["change", "id in A", "id in B", "what"], lines, right=["id in A", "id in B"])
-    if by_label.keys() - {"padding"}:
-        screen.say(f"In all: {', '.join(f'{len(own):,} {label}' for label, own in by_label.items())}.", "dim")
-    else:
-        screen.say("No difference but a converter's padding." if rows else "No difference.")
 
 
 def remap_table(screen: Screen, rows: Sequence[RemapRow]) -> None:

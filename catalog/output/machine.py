@@ -28,6 +28,8 @@ def cell_text(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, bytes):
         return value.hex()
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False)
     return ",".join(value) if isinstance(value, tuple) else str(value)
 
 

@@ -8,6 +8,7 @@ from catalog.output.listings import family_label, findings_list
 from catalog.output.screen import Screen, number, token, word
 from catalog.output.visible import DIGEST_SHOWN, counted
 from catalog.records import ModelDetail
+from catalog.tokenizer.steps import STEP_KEYS, canonical_steps, describe_step
 from catalog.vocabulary.ranges import span_label
 
 
@@ -49,6 +50,19 @@ def _ranges(screen: Screen, model: ModelDetail) -> None:
     screen.table(["ids", "size", "kind", "tokens"], lines, right=["ids", "size"])
 
 
+def _properties(screen: Screen, properties: dict[str, str]) -> None:
+    short = {key: value for key, value in properties.items() if key not in (*STEP_KEYS, "truncation", "padding")}
+    screen.say(
+        ", ".join(f"{key} {value[:DIGEST_SHOWN] if key.endswith('_digest') else value}" for key, value in short.items())
+    )
+    for key in STEP_KEYS:
+        if steps := canonical_steps(key, properties.get(key)):
+            screen.say(f"{key}: {', '.join(map(describe_step, steps))}")
+    for key in ("truncation", "padding"):
+        if properties.get(key, "null") != "null":
+            screen.say(f"{key}: {properties[key]}")
+
+
 def show_model(screen: Screen, model: ModelDetail) -> None:
     screen.say(model.name, "bold")
     screen.say(
@@ -73,10 +87,7 @@ def show_model(screen: Screen, model: ModelDetail) -> None:
         _heading(screen, "Roles")
         _roles(screen, model)
     _heading(screen, "Properties")
-    values = (
-        f"{key} {value[:DIGEST_SHOWN] if key.endswith('_digest') else value}" for key, value in model.properties.items()
-    )
-    screen.say(", ".join(values))
+    _properties(screen, model.properties)
     _heading(screen, "Sources")
     lines = (
         [s.path.removeprefix(f"{model.origin}/"), s.format, number(s.size), (s.sha256 or "")[:DIGEST_SHOWN]]

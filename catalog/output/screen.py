@@ -62,9 +62,9 @@ class Screen:
             return ", ".join(names)
         return f"{', '.join(names[:_NAMES_SHOWN])} and {len(names) - _NAMES_SHOWN:,} more"
 
-    def say(self, text: str | Text = "", style: str = "", indent: int = 0) -> None:
+    def say(self, text: str | Text = "", style: str = "", indent: int = 0, *, wraps: bool = True) -> None:
         line = Text(safe(text), style) if isinstance(text, str) else text
-        self._print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line)
+        self._print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line, wraps=wraps)
 
     def table(
         self, headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, right: Sequence[str] = (), sparse: bool = True
@@ -92,7 +92,7 @@ class Screen:
         if next(rows, None) is not None:
             self.say(f"… cut at {ROW_LIMIT} lines; --all shows every line, and so does any other --format", "dim")
 
-    def _print(self, content: Table | Text | Padding) -> None:
+    def _print(self, content: Table | Text | Padding, *, wraps: bool = True) -> None:
         with self.console.capture() as captured:
-            self.console.print(content)
+            self.console.print(content, soft_wrap=not wraps)
         self.console.file.write("".join(f"{line.rstrip(' ')}\n" for line in captured.get().split("\n")[:-1]))

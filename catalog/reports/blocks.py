@@ -46,9 +46,16 @@ def layout_of(connection: Connection, names: Sequence[str] = ()) -> Layout:
     return layout
 
 
-def read_blocks(connection: Connection, block_ids: Collection[int]) -> Iterator[tuple[int, list[Token]]]:
+def read_blocks(
+    connection: Connection, block_ids: Collection[int], at_ids: Collection[int] | None = None
+) -> Iterator[tuple[int, list[Token]]]:
     c = block_tokens.c
-    query = select(c.block_id, c.token_id, c.piece, c.bytes, c.kind, c.special).where(among(c.block_id, block_ids))
+    query = select(c.block_id, c.token_id, c.piece, c.bytes, c.kind, c.special)
+    if at_ids is None:
+        query = query.where(among(c.block_id, block_ids))
+    else:
+        # Adding 0 keeps SQLite from trying each id in each block.
+        query = query.where(among(c.token_id, at_ids), among(c.block_id + 0, block_ids))
     result = connection.execute(query.order_by(c.block_id, c.slot))
     new = tuple.__new__
     cursor: Any = result.cursor

@@ -1,9 +1,15 @@
-"""Whether one model can draft for another, or be merged with it. docs/tasks.md cites the engines' rules."""
+"""Whether one model can draft for another, be merged with it, or encode for it.
 
-from collections.abc import Iterator
+docs/tasks.md cites the engines' rules.
+"""
+
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
+from catalog.formats.registry import format_of
 from catalog.records import CompatRow
+from catalog.reports.diff.behaviour import WITH_SPECIAL_TOKENS
+from catalog.reports.diff.compare import TOKEN_CHANGES, gather
 from catalog.reports.target import Target
 from catalog.vocabulary.kinds import CONVERTER_PADDING
 from catalog.vocabulary.ranges import join_spans, span_label
@@ -11,6 +17,12 @@ from catalog.vocabulary.tokens import Token
 
 YES, NO, UNKNOWN = "yes", "no", "unknown"
 _Verdict = tuple[str, str]
+
+# `encode` neither truncates nor pads, and uses none of the rest.
+_NOT_OF_ENCODING = (
+    *("truncation", "padding", "decoder", "denormalizer", "unk_surface"),
+    *("chat_template_digest", "vocab_size", "embedding_rows"),
+)
 
 _LLAMA_CPP_SIZE_SLACK = 128
 _LLAMA_CPP_FIRST_ID = 5
@@ -27,8 +39,8 @@ def _vocabulary_type(target: Target) -> str | None:
     properties = target.properties
     if declared := properties.get("gguf_model"):
         return _GGUF_TYPES.get(declared, declared)
-    if target.row.format == "rwkv":
-        return "RWKV"
+    if by_format := format_of(target.row.format).llama_cpp_type:
+        return by_format
     spelling = properties.get("spelling", "")
     if "byte-level" in spelling:
         return "BPE"
@@ -39,7 +51,7 @@ def _vocabulary_type(target: Target) -> str | None:
 
 
 def _flag(target: Target, key: str) -> str | None:
-    default = _GGUF_DEFAULTS[key].get(_vocabulary_type(target) or "") if target.row.format == "gguf" else None
+    default = _GGUF_DEFAULTS[key].get(_vocabulary_type(target) or "") if target.is_converted else None
     return target.properties.get(key, default)
 
 
@@ -94,7 +106,7 @@ class _Pair:
     def _llama_cpp_sizes(self) -> Iterator[_Verdict]:
         # A converter pads the token list up to the configured size.
         sizes = [
-            max((t.row.max_id or 0) + 1, t.size * (t.row.format != "gguf")) if t.closed else t.row.vocab_size
+            max((t.row.max_id or 0) + 1, 0 if t.is_converted else t.size) if t.closed else t.row.vocab_size
             for t in (self.a, self.b)
         ]
         if sizes[0] and sizes[1] and abs(sizes[0] - sizes[1]) > _LLAMA_CPP_SIZE_SLACK:
@@ -184,12 +196,39 @@ class _Pair:
         return YES, "; ".join(facts if len(facts) > 1 else [*facts, "no row is lost or gained"])
 
 
+def _same_encoding(a: Target, b: Target) -> _Verdict:
+    rows, scope, why_not_encoded = gather(a, b)
+    if changed := next((row for row in rows if row.change in TOKEN_CHANGES and not row.padding), None):
+        where = {
+            "added": f"only in {b.name}",
+            "moved": f"at id {changed.id_a} in {a.name} and {changed.id_b} in {b.name}",
+        }
+        piece = changed.b if changed.change == "added" else changed.a
+        return (
+            NO,
+            f'"{piece}" is {where.get(changed.change, f"only in {a.name}")}, so a text that holds it gets other ids',
+        )
+    if example := next((row for row in rows if row.change == "encoding" and row.subject is not None), None):
+        how = f" {WITH_SPECIAL_TOKENS}" if (example.detail or "").startswith(WITH_SPECIAL_TOKENS) else ""
+        return NO, f'"{example.subject}"{how} is {example.a} in {a.name} and {example.b} in {b.name}'
+    if why_not_encoded:
+        return UNKNOWN, why_not_encoded
+    settings = [row for row in rows if row.change in ("property", "flags") and row.subject not in _NOT_OF_ENCODING]
+    if settings:
+        names = ", ".join(dict.fromkeys(str(row.subject).removesuffix("_digest") for row in settings[:3]))
+        return UNKNOWN, f"no text that was tried differs, but settings do: {names}"
+    if open_ended := [target.name for target in (a, b) if not target.closed]:
+        return UNKNOWN, f"no text that was tried differs, but not every token of {open_ended[0]} is known"
+    return YES, f"the same tokens, and no difference in {scope.compared[-1]}"
+
+
 def compat(a: Target, b: Target) -> list[CompatRow]:
     pair = _Pair(a, b)
-    uses = {
+    uses: dict[str, Callable[[], _Verdict]] = {
         "same-ids": pair.same_ids,
         "llama.cpp-draft": pair.llama_cpp_draft,
         "vllm-draft": pair.vllm_draft,
         "merge": pair.merge,
+        "same-encoding": lambda: _same_encoding(a, b),
     }
     return [CompatRow(use, *judge()) for use, judge in uses.items()]

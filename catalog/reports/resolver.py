@@ -15,6 +15,7 @@ from catalog.errors import SourceError, StoreError, UsageError
 from catalog.records import FindingRow
 from catalog.reports.selecting import named, storable
 from catalog.reports.target import Target
+from catalog.reports.tokenizers import StoredTokenizer, TokenizerTables
 from catalog.store.database import Database
 from catalog.store.packing import Packer
 from catalog.store.schema import models
@@ -80,6 +81,30 @@ class Resolver(ExitStack):
         self._raise_failures()
         return found
 
+    def tokenizers(self, targets: Sequence[str]) -> list[StoredTokenizer]:
+        """In the order of the targets. No targets means every stored model."""
+        if not targets:
+            tables = TokenizerTables(self._catalog)
+            return [StoredTokenizer(tables, row, required=False) for row in tables.rows]
+        chosen: dict[tuple[Connection, str], bool] = {}
+        for target in targets:
+            if self._is_files(target):
+                names = [self._stored_temporarily(read).name for read in self._read([target], one_model=True)]
+                connection, is_one_model = self._temporary, len(names) == 1
+            else:
+                names = self._stored_names(target, globs=True)
+                connection, is_one_model = self._catalog, names == [storable(target)]
+            chosen |= {(connection, name): is_one_model or chosen.get((connection, name), False) for name in names}
+        self._raise_failures()
+        found: dict[tuple[Connection, str], StoredTokenizer] = {}
+        for connection in {connection for connection, _ in chosen}:
+            tables = TokenizerTables(connection, [name for own, name in chosen if own is connection])
+            found |= {
+                (connection, row.name): StoredTokenizer(tables, row, chosen[connection, row.name])
+                for row in tables.rows
+            }
+        return [found[key] for key in chosen]
+
     def findings(self, targets: Sequence[str]) -> list[list[FindingRow]]:
         """Of each model. Findings come with the reading, so files need no temporary catalog."""
         stored, files = self._split(targets)
@@ -119,12 +144,15 @@ class Resolver(ExitStack):
         return [model for target in targets if target not in files for model in self._stored(target, globs=True)], files
 
     def _stored(self, target: str, *, globs: bool) -> list[Target]:
+        return [Target(self._catalog, name) for name in self._stored_names(target, globs=globs)]
+
+    def _stored_names(self, target: str, *, globs: bool) -> list[str]:
         if not self._database.exists():
             raise UsageError(
                 f"{storable(target)}: no such file or folder, "
                 f"and no catalog at {self._database.path} to look the name up in"
             )
-        return [Target(self._catalog, name) for name in named(self._catalog, [target], globs=globs)]
+        return named(self._catalog, [target], globs=globs)
 
     def _read(self, targets: Sequence[str], *, one_model: bool = False) -> Iterator["Read"]:
         places_by_choice: dict[str | None, list[str]] = {}

@@ -11,6 +11,7 @@ from catalog.records import FindingRow, ModelDetail, ModelRow, RangeRow, RoleRow
 from catalog.reports.blocks import read_blocks
 from catalog.reports.lookup import token_rows
 from catalog.reports.selecting import records, unknown_model
+from catalog.reports.tokenizers import StoredTokenizer, TokenizerTables
 from catalog.store import schema, views
 from catalog.vocabulary.model import embedding_size
 from catalog.vocabulary.tokens import Token
@@ -32,6 +33,19 @@ class Target:
     def closed(self) -> bool:
         """Every token is known, so an id that it does not list has none."""
         return not self.row.partial and not self.row.tokens_in_code
+
+    @property
+    def is_converted(self) -> bool:
+        """It is a file for llama.cpp, which a converter has padded and retyped."""
+        # The readers of all formats are slow to import, and most questions need none.
+        from catalog.formats.registry import format_of
+
+        return format_of(self.row.format).read_by_llama_cpp
+
+    @cached_property
+    def tokenizer(self) -> StoredTokenizer:
+        tables = TokenizerTables(self.connection, [self.name])
+        return StoredTokenizer(tables, tables.rows[0])
 
     @property
     def size(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from catalog.child_process import ChildCrashError, ChildProcess, ChildTimeoutError
 from catalog.errors import CannotEncodeError
@@ -45,7 +45,7 @@ def _load(definition: Definition) -> tuple[list[str], str | None]:
     return loaded.encoder.notes, loaded.encoder.add_special_note
 
 
-def _use(method: Callable[..., T], *arguments: Any) -> T:
+def _call_loaded(method: Callable[..., object], *arguments: object) -> object:
     return method(_Loaded.current, *arguments)
 
 
@@ -66,15 +66,18 @@ class BoundedEncoder:
         self.notes, self.add_special_note = self._call(SECONDS_TO_LOAD, _load, definition)
 
     def encode(self, texts: Sequence[str], add_special: bool = False) -> list[list[int]]:
-        return self._call(_seconds_for(texts), _use, _Loaded.encode, texts, add_special)
+        return self._use(_seconds_for(texts), _Loaded.encode, texts, add_special)
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self._call(SECONDS_TO_ENCODE + len(ids) / 10_000, _use, _Loaded.decode, ids)
+        return self._use(SECONDS_TO_ENCODE + len(ids) / 10_000, _Loaded.decode, ids)
 
     def tally(self, texts: Sequence[str], *, looks_for_loss: bool) -> Tally:
-        return self._call(_seconds_for(texts), _use, _Loaded.tally, texts, looks_for_loss)
+        return self._use(_seconds_for(texts), _Loaded.tally, texts, looks_for_loss)
 
-    def _call(self, seconds: float, function: Callable[..., Any], *arguments: object) -> Any:
+    def _use(self, seconds: float, method: Callable[..., T], *arguments: object) -> T:
+        return cast(T, self._call(seconds, _call_loaded, method, *arguments))
+
+    def _call(self, seconds: float, function: Callable[..., T], *arguments: object) -> T:
         remedy = "look at the patterns in its normalizer and pre-tokenizer"
         try:
             return self._child.call(function, *arguments, seconds=seconds)

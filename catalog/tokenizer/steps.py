@@ -12,6 +12,8 @@ from catalog.tokenizer.patterns import GPT2
 
 Step = dict[str, Any]
 
+STEP_KEYS = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
+"""The properties that hold steps, in the order in which they act."""
 _SEQUENCE_KEYS = ("normalizers", "pretokenizers", "processors", "decoders")
 _DEFAULTS: dict[tuple[str, str], Step] = {
     ("normalizer", "BertNormalizer"): {"clean_text": True, "handle_chinese_chars": True, "lowercase": True},

@@ -1,6 +1,5 @@
 """What some texts cost under one encoder, and whether they come back whole."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -38,7 +37,8 @@ def _is_spelled_out(text: str, ids: Sequence[int], data: Mapping[int, bytes]) ->
 def _loss(index: int, text: str, decoded: str) -> Loss | None:
     if decoded == text:
         return None
-    at = len(os.path.commonprefix([text, decoded]))
+    differences = (at for at, (one, other) in enumerate(zip(text, decoded, strict=False)) if one != other)
+    at = next(differences, min(len(text), len(decoded)))
     return Loss(index, text.count("\n", 0, at), *(side[at : at + _SHOWN_CHARACTERS] for side in (text, decoded)))
 
 

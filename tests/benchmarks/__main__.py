@@ -5,8 +5,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks.fleet import Base, real_tokens
-from tests.benchmarks.measuring import catalog, copy_of, imports, peer, ratio, show, size_of
+from tests.benchmarks.fleet import Base, real_tokens, write_texts
+from tests.benchmarks.measuring import Cost, catalog, copy_of, imports, peer, peer_encoding, ratio, show, size_of
 
 
 def first_ingest(empty, *sources):
@@ -46,6 +46,32 @@ def questions(database, tree, asked_id):
     show("Size of that report", page.stat().st_size / 1e6, 5, "MB")
 
 
+def texts(database, base, root):
+    """`base` has 128,000 tokens, and the catalog holds 1,000 fine-tunes of it and two other bases."""
+    ask, name = partial(catalog, database), base.file.parent.name
+
+    def peer_and_imports():
+        return Cost(peer([base.file]).seconds + imports().seconds, 0)
+
+    line = "The harbour's lights were already fading when we got there."
+    show(
+        "encode of one line / (peer + imports)",
+        ratio(partial(ask, "encode", name, "--text", line), peer_and_imports),
+        1.8,
+    )
+    # Ids that all three bases list, so that each of them has to encode.
+    ids = [*range(1000, 1050)]
+    show(
+        "decode of 50 ids over 1,000 fine-tunes / id",
+        ratio(partial(ask, "decode", *ids), partial(ask, "id", 32_256)),
+        5,
+    )
+    data = write_texts(root / "texts.jsonl", 50 * 10**6)
+    counted = ask("count", data, "--model", name)
+    show("count of 50 MB / the peer's encode_batch", counted.seconds / peer_encoding(base.file, data).seconds, 1.2)
+    show("Peak memory of that count", counted.megabytes, 500, "MB")
+
+
 def growth(what, small, large):
     show(f"Ten times the {what}: time", large.seconds / small.seconds, 12)
     show(f"Ten times the {what}: memory", large.megabytes / small.megabytes, 12)
@@ -77,6 +103,7 @@ def main(root, quick):
     show("Disk for a fine-tune", (size_of(database) - size_of(known)) / 1000 / 1024, 8, "KiB")
     catalog(database, "ingest", base("tekken", 150_000).file, base("llama4", 150_000).file)
     questions(database, root / "fleet-1000", bases[0].size)
+    texts(database, bases[2], root)
     if not quick:
         database, ten_thousand = fleet(10_000)
         show("Peak memory, 10,000 models", ten_thousand.megabytes, 500, "MB")

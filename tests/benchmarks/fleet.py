@@ -3,6 +3,7 @@
 import base64
 import importlib.util
 import json
+from itertools import cycle, islice
 from pathlib import Path
 
 from tests.models import CHATML
@@ -24,6 +25,14 @@ def real_tokens():
         found[name] = [spelled(base64.b64decode(line.split()[0])) for line in lines]
     entries = json.loads(_shipped("mistral_common", "data/tekken_240911.json").read_bytes())["vocab"]
     return found | {"tekken": [spelled(base64.b64decode(entry["token_bytes"])) for entry in entries]}
+
+
+def write_texts(path, size):
+    """About `size` bytes of JSON Lines, each 1,000 characters of Python's own source."""
+    sources = (file.read_text(encoding="utf-8") for file in sorted(Path(json.__file__).parents[1].glob("*.py")))
+    source = "".join(sources)
+    lines = [json.dumps({"text": source[at : at + 1000]}) + "\n" for at in range(0, len(source), 1000)]
+    return write(path, "".join(islice(cycle(lines), size * len(lines) // sum(map(len, lines)))))
 
 
 class Base:

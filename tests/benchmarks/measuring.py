@@ -11,6 +11,11 @@ from typing import NamedTuple
 
 CATALOG = Path(sys.executable).with_name("catalog")
 PEER = "import sys, tokenizers\nfor p in sys.argv[1:]: tokenizers.Tokenizer.from_file(p).get_vocab()"
+PEER_ENCODING = """
+import itertools, json, sys, tokenizers
+tokenizer, lines = tokenizers.Tokenizer.from_file(sys.argv[1]), open(sys.argv[2], encoding="utf-8")
+while batch := [json.loads(line)["text"] for line in itertools.islice(lines, 1000)]:
+    sum(map(len, tokenizer.encode_batch(batch, add_special_tokens=False)))"""
 # A child's peak memory starts at its parent's, so a small process stands between it and the benchmark.
 WATCHER = """
 import resource, subprocess, sys, time
@@ -37,6 +42,10 @@ def catalog(database, *arguments):
 
 def peer(files):
     return cost(sys.executable, "-c", PEER, *files)
+
+
+def peer_encoding(tokenizer, texts):
+    return cost(sys.executable, "-c", PEER_ENCODING, tokenizer, texts)
 
 
 def imports():

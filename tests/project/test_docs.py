@@ -13,8 +13,9 @@ from datasette.app import Datasette
 from catalog.checks.registry import CHECKS
 from catalog.formats.presets import PRESETS
 from catalog.formats.registry import FORMATS
-from tests.models import base_model, chat_gguf, chat_model
+from tests.models import CLOSE, END, OPEN, PIECES, base_model, chat_gguf, chat_model
 from tests.releases import snapshot
+from tests.writers import folder, tokenizer_json, write
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -30,9 +31,21 @@ def run_console(block):
         assert re.fullmatch(pattern, done.stdout, re.DOTALL), f"{command}\n{done.stdout}"
 
 
+def example_models():
+    """Those that the pages speak of. Each word is built from left to right, so that they can encode."""
+    pieces = [*PIECES[:257], "Ġt", "Ġth", *PIECES[259:]]
+    merges = ["Ġ t", "Ġt h", "Ġth e"]
+    steps = {"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}}
+    folder(base_model("base"), tokenizer=tokenizer_json(pieces, [END], merges, **steps))
+    chat_model("my-model", tokenizer=tokenizer_json(pieces, [END, OPEN, CLOSE], merges, **steps))
+    names = [token["content"] for token in (END, OPEN, CLOSE)] + [f"[PAD{i}]" for i in range(402, 416)]
+    chat_gguf("my-model.gguf", tokens=pieces + names, merges=merges, pre="gpt-2")
+    write("sample.txt", "In the end.\n"), write("chat.json", [{"role": "user", "content": "Hi"}])
+
+
 @pytest.mark.parametrize("page", [name for name, text in PAGES.items() if BLOCK.search(text)])
 def test_examples(page, catalog):
-    base_model("base"), chat_model("my-model"), chat_gguf("my-model.gguf")
+    example_models()
     for language, block in BLOCK.findall(PAGES[page]):
         if language == "console":
             run_console(block)

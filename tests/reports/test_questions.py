@@ -151,8 +151,8 @@ SWAPPED = tokenizer_json([*PIECES[:7], "other", *PIECES[8:]], (END, OPEN, CLOSE)
 )
 def test_compat(changes, verdicts, reason, catalog):
     rows = catalog.compat(chat_model("a", FLAGS), chat_model("b", **{"settings": FLAGS} | changes))
-    assert [row.use for row in rows] == ["same-ids", "llama.cpp-draft", "vllm-draft", "merge"]
-    assert [row.verdict for row in rows] == verdicts.split()
+    assert [row.use for row in rows] == ["same-ids", "llama.cpp-draft", "vllm-draft", "merge", "same-encoding"]
+    assert [row.verdict for row in rows[:4]] == verdicts.split()
     assert reason in " ".join(row.reason for row in rows)
 
 

@@ -1,16 +1,12 @@
 """What changed between two models' tokens."""
 
-import logging
 from collections import defaultdict
 from itertools import chain
 
 from catalog.records import DiffRow
-from catalog.reports.settings_diff import property_changes, role_changes
 from catalog.reports.target import Target
 from catalog.vocabulary.kinds import CONVERTER_PADDING
 from catalog.vocabulary.tokens import ADDED, PLACEHOLDER, SPECIAL, Token
-
-log = logging.getLogger(__name__)
 
 
 def _is_retyped(a: Target, b: Target, old: Token, new: Token) -> bool:
@@ -22,7 +18,7 @@ def _is_retyped(a: Target, b: Target, old: Token, new: Token) -> bool:
     if old.special is None or new.special is None or PLACEHOLDER in (old.kind, new.kind):
         return False
     # Converters promote added tokens that look special.
-    kinds = {(a.row.format == "gguf", old.kind), (b.row.format == "gguf", new.kind)}
+    kinds = {(a.is_converted, old.kind), (b.is_converted, new.kind)}
     return kinds != {(True, SPECIAL), (False, ADDED)} and (old.special != new.special or old.reserved != new.reserved)
 
 
@@ -60,7 +56,7 @@ def _is_padding(token: Token) -> bool:
     return token.kind == PLACEHOLDER and CONVERTER_PADDING.fullmatch(token.piece) is not None
 
 
-def _token_changes(a: Target, b: Target) -> list[DiffRow]:
+def token_changes(a: Target, b: Target) -> list[DiffRow]:
     olds, news = a.tokens(unlike=b), b.tokens(unlike=a)
     old_at, new_at = ({t.id: t for t in tokens if t.id is not None} for tokens in (olds, news))
     same = {i for i in old_at.keys() & new_at.keys() if old_at[i].data == new_at[i].data}
@@ -93,16 +89,3 @@ def _token_changes(a: Target, b: Target) -> list[DiffRow]:
     ]
     rows.sort(key=lambda row: (row.change, row.id_a if row.id_a is not None else -1 if row.id_b is None else row.id_b))
     return rows
-
-
-def diff(a: Target, b: Target) -> list[DiffRow]:
-    for target in {a.name: a, b.name: b}.values():
-        if target.row.partial:
-            log.info(
-                "%s is partial: only its %s listed tokens were compared, not its base vocabulary",
-                target.name,
-                f"{target.row.token_count:,}",
-            )
-        elif target.row.tokens_in_code:
-            log.info("%s keeps its special tokens in code, so they could not be compared", target.name)
-    return [*_token_changes(a, b), *role_changes(a, b), *property_changes(a, b)]

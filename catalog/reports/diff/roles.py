@@ -1,31 +1,24 @@
-"""What changed between two models' roles and properties. What one format cannot say is no difference."""
+"""What changed between two models' roles. What one format cannot say is no difference."""
 
-import logging
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from catalog.formats.registry import format_of
 from catalog.records import DiffRow, RoleRow
 from catalog.reports.target import Target
 
-log = logging.getLogger(__name__)
-
-_TEMPLATE = "chat_template_digest"
-_COMPARED = ("algorithm", "add_bos", "add_eos", "merges_digest", "normalizer_digest", "pre_tokenizer_digest", _TEMPLATE)
-_SETTINGS_FORMATS = ("tokenizer-config", "special-tokens-map", "chat-template", "gguf")
 _CONFIGS = ("config.json", "generation_config.json")
 
 
-def _absence_is_a_difference(silent: Target, other: Target) -> bool:
-    """True if a missing setting is a real difference, not a limit of the format."""
-    theirs = {source.format for source in silent.sources}.intersection(_SETTINGS_FORMATS)
-    return bool(theirs) and (silent.row.format == "gguf") == (other.row.format == "gguf")
+def absence_is_a_difference(without: Target, other: Target) -> bool:
+    """True if a missing role or template is a real difference, not a limit of the format."""
+    could_declare = any(format_of(source.format).declares_settings for source in without.sources)
+    return could_declare and without.is_converted == other.is_converted
 
 
-def _lacks(role: str, silent: Target, other: Target) -> bool:
+def _lacks(role: str, without: Target, other: Target) -> bool:
     """Converters add and drop lesser roles, but a GGUF file that names some roles can name its eos."""
-    return _absence_is_a_difference(silent, other) or (
-        role == "eos" and silent.row.format == "gguf" and bool(silent.roles)
-    )
+    return absence_is_a_difference(without, other) or (role == "eos" and without.is_converted and bool(without.roles))
 
 
 def _role_row(subject: str, old: RoleRow | None, new: RoleRow | None) -> DiffRow:
@@ -60,19 +53,3 @@ def role_changes(a: Target, b: Target) -> Iterator[DiffRow]:
                     for one, other in ((olds, news), (news, olds))
                 )
                 yield from (_role_row(f"{role} in {file}", *pair) for pair in zip_longest(gone, come))
-
-
-def property_changes(a: Target, b: Target) -> Iterator[DiffRow]:
-    uncompared = []
-    for key in _COMPARED:
-        old, new = a.properties.get(key), b.properties.get(key)
-        if old == new:
-            continue
-        if (old and new) or (
-            key == _TEMPLATE and (_absence_is_a_difference(b, a) if old else _absence_is_a_difference(a, b))
-        ):
-            yield DiffRow("property", None, None, old, new, key)
-        else:
-            uncompared.append(key.removesuffix("_digest"))
-    if uncompared:
-        log.info("not compared, since only one of the two declares it: %s", ", ".join(uncompared))

@@ -1,0 +1,120 @@
+"""The tables of `encode`, `decode` and `count`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import cycle, groupby
+
+from rich.text import Text
+
+from catalog.output.screen import Cell, Screen, number
+from catalog.output.visible import counted, safe, visible
+from catalog.records import CountRow, DecodeRow, EncodeRow
+
+_COLOURS = ("black on bright_cyan", "black on bright_yellow")
+_TOKENS_SHOWN = 200
+_TEXTS_SHOWN = 20
+_SPLITS_SHOWN = 30
+_READINGS_SHOWN = 10
+_CHARACTERS_SHOWN = 400
+
+
+def _split(screen: Screen, row: EncodeRow) -> Iterator[Text]:
+    """Lines of pieces, each above a line of their ids."""
+    shown = row.count if screen.everything else _TOKENS_SHOWN
+    room = screen.console.width - 2
+    pieces, ids = Text(), Text(style="dim")
+    for token_id, piece, colour in zip(row.ids[:shown], row.pieces, cycle(_COLOURS), strict=False):
+        cell = Text("?" if piece is None else visible(piece).replace(" ", "␣"), colour)
+        width = max(cell.cell_len, len(str(token_id)))
+        if ids and ids.cell_len + width > room:
+            yield from (pieces, ids)
+            pieces, ids = Text(), Text(style="dim")
+        pieces.append_text(cell).append(" " * (width - cell.cell_len + 1))
+        ids.append(str(token_id).ljust(width + 1))
+    if ids:
+        yield from (pieces, ids)
+    if row.count > shown:
+        yield Text(f"… and {row.count - shown:,} more (--all)", "dim")
+
+
+def encode_table(screen: Screen, rows: Sequence[EncodeRow]) -> None:
+    by_line: dict[int, dict[object, list[EncodeRow]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        by_line[row.line][*row.ids, *row.pieces].append(row)
+    lines = list(by_line) if screen.everything else list(by_line)[:_TEXTS_SHOWN]
+    for line in lines:
+        if len(by_line) > 1:
+            screen.say(f"Line {line}", "dim")
+        splits = list(by_line[line].values())
+        shown = splits if screen.everything else splits[:_SPLITS_SHOWN]
+        for alike in shown:
+            names = safe(screen.names([row.model for row in alike]))
+            screen.say(Text.assemble((names, "bold"), f": {counted(alike[0].count, 'token')}"))
+            for text in _split(screen, alike[0]):
+                text.rstrip()
+                screen.say(text, indent=2)
+        if len(shown) < len(splits):
+            screen.say(f"… and {counted(len(splits) - len(shown), 'more split')} (--all)", "dim")
+    if len(lines) < len(by_line):
+        screen.say(f"… and {counted(len(by_line) - len(lines), 'more text')} (--all)", "dim")
+    if not rows:
+        screen.say("Nothing was encoded.")
+
+
+def decode_table(screen: Screen, rows: Sequence[DecodeRow]) -> None:
+    alike: dict[object, list[DecodeRow]] = defaultdict(list)
+    blank = []
+    for row in rows:
+        if len(rows) > 1 and row.missing == len(row.text) and not screen.everything:
+            blank.append(row.model)
+        else:
+            alike[row.rank, row.text, row.missing, row.canonical].append(row)
+    readings = list(alike.values())
+    shown = readings if screen.everything else readings[:_READINGS_SHOWN]
+    sharing = {rank: len(list(same)) for rank, same in groupby(rows, lambda row: row.rank)}
+
+    def line(same: list[DecodeRow]) -> list[Cell]:
+        row = same[0]
+        is_cut = len(rows) > 1 and len(row.text) > _CHARACTERS_SHOWN and not screen.everything
+        return [
+            "" if len(rows) == 1 else f"{row.rank} (tie)" if sharing[row.rank] > 1 else str(row.rank),
+            screen.names([row.model for row in same]),
+            {True: "yes", False: "no", None: "unknown"}[row.canonical],
+            number(row.missing or None),
+            Text(visible(row.text[:_CHARACTERS_SHOWN] + "…" if is_cut else row.text), "bold" if row.rank == 1 else ""),
+        ]
+
+    if shown:
+        screen.table(["rank", "models", "canonical", "missing", "text"], map(line, shown), right=["missing"])
+    if len(shown) < len(readings):
+        screen.say(f"… and {counted(sum(map(len, readings[len(shown) :])), 'less likely model')} (--all)", "dim")
+    if blank:
+        screen.say(f"None of these ids is listed in {counted(len(blank), 'model')}: {screen.names(blank)}", "dim")
+    if not rows:
+        screen.say("The catalog has no models.")
+
+
+def count_table(screen: Screen, rows: Sequence[CountRow]) -> None:
+    alike: dict[object, list[CountRow]] = defaultdict(list)
+    for row in rows:
+        alike[row.file, row.tokens, row.unknown, row.first_loss].append(row)
+    several_files = len({row.file for row in rows}) > 1
+
+    def line(same: list[CountRow]) -> list[Cell]:
+        row = same[0]
+        return [
+            row.file if several_files else "",
+            screen.names([row.model for row in same]),
+            number(row.tokens),
+            "" if row.bytes_per_token is None else f"{row.bytes_per_token:.2f}",
+            number(row.unknown or None),
+            Text(safe(row.first_loss), "yellow") if row.first_loss else "",
+        ]
+
+    numbers = ["tokens", "bytes a token", "unknown"]
+    if not rows:
+        screen.say("Nothing was counted.")
+        return
+    screen.table(["file", "models", *numbers, "first loss"], map(line, alike.values()), right=numbers)
+    if not all(row.lossless for row in rows):
+        screen.say("A model that drops or replaces characters can look cheaper than it is.", "dim")

@@ -1,0 +1,140 @@
+"""What some ids say in each model, and whose they most likely are."""
+
+import difflib
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from catalog.records import DecodeRow
+from catalog.reports.encoders import Group, alike_on, some_names, with_each_encoder
+from catalog.reports.plausibility import CLOSE_CALL, IDS_JUDGED, implausibility, signs_in, signs_of_reencoding
+from catalog.reports.tokenizers import StoredTokenizer, tokens_at
+from catalog.vocabulary.tokens import Token
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[int, int], None]
+
+_REPLACEMENT = "\ufffd".encode()
+
+
+class Reencoding(NamedTuple):
+    text: str
+    """One that gives the ids again, or else the tokens' own."""
+    canonical: bool
+    changed: int
+    """How many ids do not come back, leaving out the first and the last: an excerpt can cut a word."""
+
+
+class _Standing(NamedTuple):
+    """Lower is likelier."""
+
+    missing: int
+    cost: float
+
+
+@dataclass
+class Reading:
+    """The ids as some models read them."""
+
+    tokens: list[Token | None]
+    spelling: str
+    models: Group
+
+    def texts(self) -> list[str]:
+        """The text as its library would give it, then with the spaces that encoding may have added put otherwise."""
+        data = [token.data if token else _REPLACEMENT for token in self.tokens]
+        after_marker = [False, *(token is not None and token.reserved for token in self.tokens[:-1])]
+        unspaced = [own.removeprefix(b" ") if follows else own for own, follows in zip(data, after_marker, strict=True)]
+        plain, tight = (b"".join(parts).decode(errors="replace") for parts in (data, unspaced))
+        usual = plain
+        if "metaspace" in self.spelling or "prefix:" in self.spelling:
+            usual = usual.removeprefix(" ")
+        if "word-end:" in self.spelling or "continues:" in self.spelling:
+            usual = usual.removesuffix(" ")
+        return list(dict.fromkeys([usual, plain, tight.removeprefix(" "), tight]))
+
+
+def _changed(ids: Sequence[int], again: Sequence[int]) -> int:
+    matcher = difflib.SequenceMatcher(None, ids[:IDS_JUDGED], again[: 2 * IDS_JUDGED], autojunk=False)
+    kept = {at for start, _, size in matcher.get_matching_blocks() for at in range(start, start + size)}
+    return sum(at not in kept for at in range(1, min(len(ids), IDS_JUDGED) - 1))
+
+
+def reencode(ids: Sequence[int], texts: Sequence[str], encoded: Sequence[list[int]]) -> Reencoding:
+    """`encoded` holds the ids of each text."""
+    for text, again in zip(texts, encoded, strict=True):
+        if again == list(ids):
+            return Reencoding(text, True, 0)
+    return Reencoding(texts[0], False, min(_changed(ids, again) for again in encoded))
+
+
+def _readings(models: Sequence[StoredTokenizer], ids: Sequence[int]) -> list[Reading]:
+    alike: dict[object, Reading] = {}
+    distinct = sorted(set(ids))
+    for model, tokens in zip(models, tokens_at(models, distinct), strict=True):
+        spelling_id = model.property_ids.get("spelling")
+        key = (model.tables, spelling_id, *map(tokens.get, distinct))
+        if key not in alike:
+            alike[key] = Reading(list(map(tokens.get, ids)), model.tables.blob(spelling_id) or "", [])
+        alike[key].models.append(model)
+    return list(alike.values())
+
+
+def _reencodings(
+    readings: Sequence[Reading], ids: Sequence[int], progress: Progress | None
+) -> dict[StoredTokenizer, Reencoding]:
+    """For the models that list every id and can encode."""
+    groups: list[Group] = []
+    texts: dict[StoredTokenizer, list[str]] = {}
+    for reading in readings:
+        if None not in reading.tokens:
+            own = alike_on([model for model in reading.models if not model.obstacle], reading.texts, add_special=False)
+            texts |= {group[0]: reading.texts() for group in own}
+            groups += own
+    found: dict[StoredTokenizer, Reencoding] = {}
+    results = with_each_encoder(
+        groups, lambda group, encoder: reencode(ids, texts[group[0]], encoder.encode(texts[group[0]])), with_notes=False
+    )
+    for done, (group, reencoding) in enumerate(results, 1):
+        found |= dict.fromkeys(group, reencoding)
+        if progress:
+            progress(done, len(groups))
+    return found
+
+
+def _note_how_sure(ranked: Sequence[tuple[_Standing, DecodeRow]]) -> None:
+    (best, first), names = ranked[0], [row.model for standing, row in ranked if standing == ranked[0][0]]
+    if len(names) > 1:
+        log.info("a tie: these ids cannot tell %s apart", some_names(names))
+    close = [
+        row.model
+        for standing, row in ranked
+        if standing.missing == best.missing and standing.cost < best.cost + CLOSE_CALL and row.text != first.text
+    ]
+    if close:
+        log.info("another text is almost as likely, that of %s; more ids would tell", some_names(close))
+
+
+def decode(models: Sequence[StoredTokenizer], ids: Sequence[int], progress: Progress | None = None) -> list[DecodeRow]:
+    """Likeliest first."""
+    # Decoding needs only the tokens, so a model that fails to encode is no error.
+    readings = _readings([replace(model, required=False) for model in models], ids)
+    reencodings = _reencodings(readings, ids, progress)
+    ranked = []
+    for reading in readings:
+        missing, text = reading.tokens.count(None), reading.texts()[0]
+        signs = signs_in(reading.tokens)
+        for model in reading.models:
+            if found := reencodings.get(model):
+                row, changed = DecodeRow(model.name, found.text, missing, found.canonical, 0), found.changed
+            else:
+                canonical = False if missing and not model.obstacle else None
+                row, changed = DecodeRow(model.name, text, missing, canonical, 0), None
+            ranked.append((_Standing(missing, implausibility(signs + signs_of_reencoding(changed, len(ids)))), row))
+    ranked.sort(key=lambda entry: (entry[0], not entry[1].canonical, entry[1].model))
+    if ranked and ranked[0][0].missing < len(ids):
+        _note_how_sure(ranked)
+    ranks: dict[_Standing, int] = {}
+    return [replace(row, rank=ranks.setdefault(standing, place)) for place, (standing, row) in enumerate(ranked, 1)]

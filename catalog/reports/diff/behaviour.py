@@ -1,0 +1,160 @@
+"""Texts that two models encode differently, beyond what their changed tokens explain."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+from catalog.errors import CannotEncodeError
+from catalog.inputs.texts import Text, in_batches
+from catalog.records import DiffRow
+from catalog.reports.diff.shrinking import shortest_stretch
+from catalog.reports.target import Target
+from catalog.tokenizer.bounded import BoundedEncoder
+from catalog.tokenizer.encoder import library_of
+from catalog.tokenizer.engines.entries import piece_of
+from catalog.tokenizer.probes import PROBES, around_marker
+from catalog.vocabulary.tokens import NORMAL, RESERVED_KINDS, text_of
+
+WITH_SPECIAL_TOKENS = "with special tokens"
+"""The first line of the `detail` of a text that differs only in what is put around it."""
+
+_EXAMPLES_OF_A_KIND = 3
+_WORTH_HALVING = 16
+_PLAIN_WORD = "a"
+
+
+class Behaviour(ExitStack):
+    """Two encoders side by side, each in its own process."""
+
+    def __init__(self, a: Target, b: Target, token_rows: Sequence[DiffRow]) -> None:
+        super().__init__()
+        self._names = a.name, b.name
+        self._pool = self.enter_context(ThreadPoolExecutor(2))
+        self._encoders = [self.enter_context(closing(BoundedEncoder())) for _ in self._names]
+        self._definitions = [target.tokenizer.definition() for target in (a, b)]
+        self._moved = {row.id_a: row.id_b for row in token_rows if row.change == "moved"}
+        one_sided = [row for row in token_rows if row.change in ("added", "removed", "renamed")]
+        self._only_in_a, self._only_in_b = {row.id_a for row in one_sided}, {row.id_b for row in one_sided}
+        self._examples: list[str] = []
+        self.texts_tried = 0
+        self.not_tried: list[str] = []
+
+    def load(self) -> dict[str, str]:
+        """By model, why it failed to load."""
+        loads = [self._pool.submit(e.load, d) for e, d in zip(self._encoders, self._definitions, strict=True)]
+        failures = {}
+        for name, load in zip(self._names, loads, strict=True):
+            try:
+                load.result()
+            except CannotEncodeError as error:
+                failures[name] = str(error)
+        return failures
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{name}: {note}" for name, e in zip(self._names, self._encoders, strict=True) for note in e.notes]
+
+    def differences(self, texts: Sequence[str]) -> Iterator[DiffRow]:
+        """A few examples each from the user's texts, the probes, the markers, and the vocabulary's own tokens."""
+        for candidates in (texts, PROBES, self._marker_texts(), self._token_texts()):
+            yield from self._examples_among(candidates)
+
+    def special_token_difference(self) -> DiffRow | None:
+        """In what each puts around a text, if both libraries say."""
+        if any(encoder.add_special_note for encoder in self._encoders):
+            return None
+        [plain] = self._encode([_PLAIN_WORD])
+        # Where the word itself differs, an empty text still shows the special tokens.
+        text = _PLAIN_WORD if self._as_in_b(plain[0]) == plain[1] else ""
+        [wrapped] = self._encode([text], add_special=True)
+        if self._as_in_b(wrapped[0]) == wrapped[1] or self._is_explained(*wrapped):
+            return None
+        return self._row(text, *wrapped, f"{WITH_SPECIAL_TOKENS}\n")
+
+    def _encode(self, texts: Sequence[str], add_special: bool = False) -> list[tuple[list[int], list[int]]]:
+        found: list[tuple[list[int], list[int]]] = []
+        for batch in in_batches(Text(0, text) for text in texts):
+            own = [text for _, text in batch]
+            jobs = [self._pool.submit(encoder.encode, own, add_special) for encoder in self._encoders]
+            results = []
+            for name, job in zip(self._names, jobs, strict=True):
+                try:
+                    results.append(job.result())
+                except CannotEncodeError as error:
+                    raise CannotEncodeError(f"{name} cannot encode: {error}") from None
+            found += zip(results[0], results[1], strict=True)
+        return found
+
+    def _as_in_b(self, ids: list[int]) -> Sequence[int | None]:
+        return [self._moved.get(token_id, token_id) for token_id in ids] if self._moved else ids
+
+    def _is_explained(self, ids_a: list[int], ids_b: list[int]) -> bool:
+        """One of the two uses a token that the other lacks."""
+        return not (self._only_in_a.isdisjoint(ids_a) and self._only_in_b.isdisjoint(ids_b))
+
+    def _differ(self, texts: Sequence[str]) -> list[bool]:
+        return [self._as_in_b(a) != b and not self._is_explained(a, b) for a, b in self._encode(texts)]
+
+    def _differing(self, texts: Sequence[str]) -> list[str]:
+        """A token that only one has explains just its own place, so the rest of such a text is tried in halves."""
+        differing = []
+        while texts:
+            halves = []
+            for text, (ids_a, ids_b) in zip(texts, self._encode(texts), strict=True):
+                if not self._is_explained(ids_a, ids_b):
+                    if self._as_in_b(ids_a) != ids_b:
+                        differing.append(text)
+                elif len(text) > _WORTH_HALVING:
+                    middle = text.rfind(" ", len(text) // 4, len(text) // 2 + 1)
+                    middle = middle if middle > 0 else len(text) // 2
+                    halves += [text[:middle], text[middle:]]
+            texts = halves
+        return differing
+
+    def _examples_among(self, texts: Sequence[str]) -> Iterator[DiffRow]:
+        differing = self._differing(texts)
+        self.texts_tried += len(texts)
+        found = 0
+        for text in differing:
+            # A text that holds an example most likely differs for the same reason.
+            if any(example in text for example in self._examples):
+                continue
+            example = shortest_stretch(text, self._differ)
+            self._examples.append(example)
+            yield self._row(example, *self._encode([example])[0])
+            found += 1
+            if found == _EXAMPLES_OF_A_KIND:
+                break
+
+    def _marker_texts(self) -> list[str]:
+        markers = [
+            {
+                piece: token_id
+                for token_id, piece, kind in zip(d.ids, d.pieces, d.kinds, strict=True)
+                if kind in RESERVED_KINDS
+            }
+            for d in self._definitions
+        ]
+        tried = {**markers[0], **markers[1]}
+        libraries = [library_of(definition.rule) for definition in self._definitions]
+        # sentencepiece never looks for its control pieces in a text. That is a limit of the format, and no difference.
+        if libraries.count("sentencepiece") == 1:
+            side = libraries.index("sentencepiece")
+            alone = zip(markers[side].items(), self._encode(list(markers[side])), strict=True)
+            if never_matched := [piece for (piece, token_id), ids in alone if token_id not in ids[side]]:
+                self.not_tried.append(f"markers such as {never_matched[0]} in a text, where sentencepiece ignores them")
+                tried = {piece: tried[piece] for piece in tried.keys() - set(never_matched)}
+        return [text for piece in sorted(tried, key=tried.__getitem__) for text in around_marker(piece)]
+
+    def _token_texts(self) -> list[str]:
+        """One lost merge or one changed score may show in no other text than its own token."""
+        definition = self._definitions[0]
+        ordinary = (data for data, kind in zip(definition.data, definition.kinds, strict=True) if kind == NORMAL)
+        return list(filter(None, map(text_of, ordinary)))
+
+    def _row(self, text: str, ids_a: list[int], ids_b: list[int], label: str = "") -> DiffRow:
+        splits = [
+            " ".join(repr(piece_of(definition, token_id)) for token_id in ids) or "nothing"
+            for definition, ids in zip(self._definitions, (ids_a, ids_b), strict=True)
+        ]
+        return DiffRow("encoding", None, None, str(ids_a), str(ids_b), text, detail=f"{label}{splits[0]}\n{splits[1]}")

@@ -1,0 +1,122 @@
+"""The whole comparison of two models."""
+
+import logging
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from catalog.errors import CannotEncodeError, UsageError
+from catalog.records import Comparison, DiffRow
+from catalog.reports.diff import settings
+from catalog.reports.diff.behaviour import Behaviour
+from catalog.reports.diff.flags import added_flags, flag_changes
+from catalog.reports.diff.priorities import merge_changes, score_changes
+from catalog.reports.diff.roles import role_changes
+from catalog.reports.diff.scope import Scope
+from catalog.reports.diff.tokens import token_changes
+from catalog.reports.target import Target
+from catalog.tokenizer.steps import STEP_KEYS
+
+log = logging.getLogger(__name__)
+
+TOKEN_CHANGES = ("added", "removed", "moved", "renamed")
+CHANGES = (*TOKEN_CHANGES, "retyped", "role", "property", "flags", "encoding")
+
+
+class Evidence(NamedTuple):
+    rows: list[DiffRow]
+    scope: Scope
+    why_not_encoded: str | None
+    """None if the encodings were compared, or had to be equal."""
+
+
+def _note_unknown_tokens(a: Target, b: Target, scope: Scope) -> None:
+    for target in {a.name: a, b.name: b}.values():
+        if target.row.partial:
+            scope.not_compared.append(f"the base vocabulary of {target.name}, which is partial")
+        elif target.row.tokens_in_code:
+            scope.not_compared.append(f"the special tokens that {target.name} keeps in code")
+
+
+def _setting_changes(a: Target, b: Target, scope: Scope, token_rows: list[DiffRow], are_related: bool) -> list[DiffRow]:
+    rows = [*settings.size_changes(a, b, scope), *settings.plain_changes(a, b, scope)]
+    if old := [target.name for target in (a, b) if target.tokenizer.rule is None]:
+        scope.not_compared.append(f"other settings, since release 0.1.0 stored {old[0]} and it must be ingested again")
+        return [*rows, *settings.digest_changes(a, b, scope)]
+    rows += merge_changes(a, b, scope, in_detail=are_related)
+    rows += score_changes(a, b, scope)
+    rows += settings.step_changes(a, b, scope)
+    rows += settings.rule_changes(a, b, scope, tokens_differ=bool(token_rows))
+    rows += settings.template_changes(a, b, scope)
+    reported = {piece for row in token_rows if row.change != "moved" for piece in (row.a, row.b, row.subject)}
+    return [*rows, *flag_changes(a, b, scope, reported)]
+
+
+def _differ_only_in_tokens(a: Target, b: Target, rows: Sequence[DiffRow]) -> bool:
+    """Then any text that they encode differently holds one of those tokens, and no text needs to be tried."""
+    if any(row.change in ("retyped", "flags") for row in rows):
+        return False
+    one, other = a.tokenizer, b.tokenizer
+    keys = (*STEP_KEYS, "add_bos", "add_eos")
+    if any(a.properties.get(key) != b.properties.get(key) for key in keys) or one.rule != other.rule:
+        return False
+    changed = {piece for row in rows if row.change in TOKEN_CHANGES for piece in (row.a, row.b)}
+    olds, news = ([(p, entry) for p, entry in added_flags(t).items() if p not in changed] for t in (a, b))
+    return (olds, one.role_ids, one.merges, one.scores) == (news, other.role_ids, other.merges, other.scores)
+
+
+def _encoding_changes(
+    a: Target, b: Target, scope: Scope, rows: Sequence[DiffRow], texts: Sequence[str]
+) -> tuple[list[DiffRow], str | None]:
+    """The rows, and why the two could not be run, if so."""
+    with Behaviour(a, b, rows) as behaviour:
+        if failures := behaviour.load():
+            name, cause = next(iter(failures.items()))
+            reason = f"{name} cannot encode: {cause}"
+            # That only one of them loads is itself a difference.
+            return [DiffRow("encoding", None, None, None, None, detail=reason)] if len(failures) == 1 else [], reason
+        found: list[DiffRow] = []
+        try:
+            found.extend(behaviour.differences(texts))
+            found.extend(filter(None, [behaviour.special_token_difference()]))
+        except CannotEncodeError as error:
+            return [*found, DiffRow("encoding", None, None, None, None, detail=str(error))], str(error)
+        for note in behaviour.notes:
+            log.info("%s", note)
+        scope.not_compared += behaviour.not_tried
+        scope.compared.append(f"the encoding of {behaviour.texts_tried:,} texts")
+        return found, None
+
+
+def gather(a: Target, b: Target, texts: Sequence[str] = (), *, encodes: bool = True) -> Evidence:
+    scope = Scope((a.name, b.name), ["tokens", "roles"])
+    _note_unknown_tokens(a, b, scope)
+    token_rows = token_changes(a, b)
+    # Between unrelated vocabularies nearly every text holds a token that one of them lacks.
+    lost = sum(row.change in ("removed", "renamed") for row in token_rows)
+    gained = sum(row.change in ("added", "renamed") for row in token_rows)
+    are_related = lost * 5 <= a.row.token_count or gained * 5 <= b.row.token_count
+    rows = [*token_rows, *role_changes(a, b), *_setting_changes(a, b, scope, token_rows, are_related)]
+
+    reason = next((f"{t.name} cannot encode: {t.tokenizer.obstacle}" for t in (a, b) if t.tokenizer.obstacle), None)
+    if not encodes:
+        reason = "it was to be ignored"
+    elif reason is None and not are_related and not texts:
+        reason = "the vocabularies are unrelated"
+    elif reason is None and _differ_only_in_tokens(a, b, rows):
+        scope.compared.append("encoding, by its settings")
+    elif reason is None:
+        found, reason = _encoding_changes(a, b, scope, rows, texts)
+        rows += found
+    if reason:
+        scope.not_compared.append(f"encoding, since {reason.partition(';')[0]}")
+    return Evidence(rows, scope, reason)
+
+
+def compare(a: Target, b: Target, texts: Sequence[str] = (), ignore: Collection[str] = ()) -> Comparison:
+    if unknown := [change for change in ignore if change not in CHANGES]:
+        raise UsageError(f"there is no change {unknown[0]!r} to ignore; choose from {', '.join(CHANGES)}")
+    rows, scope, _ = gather(a, b, texts, encodes="encoding" not in ignore)
+    kept = tuple(row for row in rows if row.change not in ignore)
+    if len(kept) < len(rows):
+        scope.not_compared.append(f"{len(rows) - len(kept):,} difference(s) that were to be ignored")
+    return Comparison(kept, tuple(scope.compared), (*scope.left_out(), "weights, and the rest of the configs"))
