@@ -102,6 +102,8 @@ def _merges(merges: Any) -> tuple[str, Blob]:
     """Their digest, and the merges."""
     if not isinstance(merges, list | tuple) or not (forms := set(map(type, merges))) <= {str, list, tuple}:
         raise TypeError
+    if str not in forms:
+        return merges_digest(map(" ".join, merges)), Blob.of_json(merges)
     if forms != {str}:
         return merges_digest([m if type(m) is str else " ".join(m) for m in merges]), merges_of_parts(merges)
     # The library passes over a version line that was copied from merges.txt.
