@@ -28,44 +28,48 @@ _COMMON = """
 """
 _COMMONEST_WORDS, _COMMON_WORDS = frozenset(_COMMONEST.split()), frozenset(_COMMON.split())
 _COMMON_MARKS = frozenset([",", ".", "\n", "(", ")", ":", "'", '"', "-", "_", "=", "，", "。", "、"])
+_BREAK = "\u2029"
+"""Stands for a marker: it ends a word, and is no sign in itself."""
+_MARKERS_OF_A_CHAT = 4
 _WORD = re.compile(r"[^\W\d_]+")
 _UNSPACED_SCRIPTS = frozenset({"CJK", "HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "THAI", "LAO", "KHMER", "MYANMAR"})
 
 # What each sign adds to the cost of a reading. `tests.benchmarks.whose_ids --fit` gives them: see docs/performance.md.
 WEIGHTS = {
-    "marker later": 3.3,
-    "spare slot": 3.2,
-    "change of script": 3.0,
-    "capital inside a word": 2.9,
-    "broken character": 2.3,
-    "long pieces glued": 1.8,
-    "changed id": 1.7,
-    "two letters": 1.7,
-    "any changed id": 1.2,
-    "longer word at an end": 1.1,
-    "longer word": 0.9,
-    "three letters": 0.9,
-    "lone letter": 0.8,
-    "letter beside a digit": 0.4,
-    "three letters at an end": 0.4,
-    "two letters at an end": 0.4,
-    "marker first": 0.3,
-    "common word without a space": 0.2,
-    "word without a space at an end": 0.1,
-    "common word without a space at an end": -0.0,
-    "word without a space": -0.0,
-    "other mark": -0.1,
+    "spare slot": 2.9,
+    "capital inside a word": 2.8,
+    "change of script": 2.8,
+    "broken character": 2.0,
+    "changed id": 1.8,
+    "long pieces glued": 1.7,
+    "two letters": 1.6,
+    "lone letter": 1.0,
+    "many kinds of marker": 1.0,
+    "marker later": 1.0,
+    "any changed id": 0.9,
+    "longer word at an end": 0.9,
+    "longer word": 0.8,
+    "three letters": 0.8,
+    "common word without a space": 0.3,
+    "three letters at an end": 0.3,
+    "two letters at an end": 0.3,
+    "word without a space at an end": 0.2,
+    "letter beside a digit": 0.1,
+    "word without a space": 0.0,
+    "common word without a space at an end": -0.2,
     "lone letter at an end": -0.3,
+    "other mark": -0.3,
     "glued": -0.5,
-    "glued to a common word": -0.5,
-    "common word at an end": -0.7,
+    "glued to a common word": -0.6,
+    "common word at an end": -0.8,
     "common word": -1.0,
-    "common mark": -1.3,
-    "commonest word at an end": -1.3,
-    "common character": -1.6,
-    "white space": -1.6,
+    "common character": -1.5,
+    "commonest word at an end": -1.6,
+    "white space": -1.7,
     "digits": -2.0,
-    "commonest word": -2.1,
+    "common mark": -2.4,
+    "commonest word": -2.4,
+    "marker first": -2.4,
 }
 # So that a model which cannot encode comes after one that confirms the same text.
 _IDS_FOR_A_CHANGE_IF_UNKNOWN = 20
@@ -112,16 +116,19 @@ def signs_in(tokens: Sequence[Token | None]) -> Counter[str]:
     listed = [token for token, _ in groupby(tokens) if token is not None][:IDS_JUDGED]
     signs: Counter[str] = Counter()
     signs["spare slot"] = sum(token.kind == PLACEHOLDER for token in listed)
-    # A chat has many markers, so only the first is a sign.
+    # A chat has many markers, but few different ones.
     if markers := [place for place, token in enumerate(listed) if token.reserved and token.data.strip()]:
         signs["marker first" if markers[0] == 0 else "marker later"] = 1
-    data = [b"\n" if token.reserved and token.data.strip() else token.data for token in listed]
+        signs["many kinds of marker"] = max(0, len({listed[place] for place in markers}) - _MARKERS_OF_A_CHAT)
+    data = [_BREAK.encode() if token.reserved and token.data.strip() else token.data for token in listed]
     texts = [text for own in data if (text := own.decode(errors="replace"))]
     # An excerpt can start or end inside a character.
     text = b"".join(data).decode(errors="replace").strip("\ufffd")
     signs["broken character"] = sum(c == "\ufffd" or not (c.isprintable() or c.isspace()) for c in text)
     for own in texts:
         bare = own.strip(" ")
+        if own == _BREAK:
+            continue
         if bare in _COMMON_MARKS:
             signs["common mark"] += 1
         elif not bare.strip():
