@@ -15,6 +15,8 @@ from catalog.sources.files import File, Folder
 
 log = logging.getLogger(__name__)
 
+_WITHOUT_TOKENS = ("config.json", "generation_config.json", "adapter_config.json")
+
 
 def _is_conventional(name: str) -> bool:
     return names.is_base(name) or names.is_companion(name)
@@ -156,7 +158,7 @@ class _Grouping:
         usable = any(member.claims.is_base for member in self.shared)
         faults = self.errors + ([] if usable else self.pointers)
         if not any(map(_is_model, self.shared)):
-            faults = [(f, e) for f, e in faults if f.given or f.name not in ("config.json", "generation_config.json")]
+            faults = [(f, e) for f, e in faults if f.given or f.name not in _WITHOUT_TOKENS]
         return [error for _, error in faults]
 
     def _shared_models(self) -> Iterator[Group | Failure]:

@@ -13,7 +13,8 @@ def properties_of(merged: MergedFiles, templates: list[Template]) -> dict[str, s
     if merged.base:
         properties.update(merged.base.claims.settings.properties)
     for member in merged.members:
-        if member.format.is_main_config or (member.format.properties_are_fallback and "algorithm" not in properties):
+        fills_in = member.format.properties_are_fallback and "algorithm" not in properties
+        if member.format.is_main_config or member.format.adds_properties or fills_in:
             properties.update(member.claims.settings.properties)
     if tokenizer_class := declared_class(merged):
         properties["tokenizer_class"] = tokenizer_class

@@ -87,6 +87,8 @@ class Format:
     """Its properties override the base's, and its added tokens come before other companions'."""
     is_legacy: bool = False
     """Loaders ignore it when the main config lists added tokens."""
+    adds_properties: bool = False
+    """Its properties are ones that no other format has."""
     properties_are_fallback: bool = False
     """Its properties count only if no other file names the algorithm."""
 

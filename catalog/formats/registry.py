@@ -8,7 +8,14 @@ from catalog.formats.binary import gguf, llama2c, safetensors, sentencepiece_mod
 from catalog.formats.claims import Claims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
-from catalog.formats.huggingface import chat_template, merges, model_config, tokenizer_config, tokenizer_json
+from catalog.formats.huggingface import (
+    adapter_config,
+    chat_template,
+    merges,
+    model_config,
+    tokenizer_config,
+    tokenizer_json,
+)
 from catalog.formats.lists import (
     fairseq,
     marian,
@@ -42,6 +49,7 @@ FORMATS = _by_name(
     tekken.FORMAT,
     piper.FORMAT,
     safetensors.INDEX,
+    adapter_config.FORMAT,
     model_config.GENERATION_CONFIG,
     model_config.CONFIG,
     tokenizer_config.SPECIAL_TOKENS_MAP,

@@ -7,6 +7,8 @@ from catalog.sources.files import File, Folder
 def is_candidate(file: File) -> bool:
     """By its name alone. A remote file is not fetched just to see what it is."""
     name = file.name
+    if names.is_macos_metadata(name) and not file.given:
+        return False
     if file.given or names.is_companion(name) or names.is_weights(name) or names.is_base(name):
         return True
     return not names.is_never_vocabulary(name) and (not file.remote or names.hints_at_vocabulary(name))

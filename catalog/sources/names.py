@@ -5,7 +5,7 @@ import re
 TEMPLATE_FOLDER = "additional_chat_templates"
 
 _COMPANION = re.compile(
-    r"(added_tokens|special_tokens_map|tokenizer_config|config|generation_config|chat_template)\.json"
+    r"(added_tokens|special_tokens_map|tokenizer_config|config|generation_config|adapter_config|chat_template)\.json"
     rf"|merges\.txt|vocab\.bpe|chat_template\.jinja|{TEMPLATE_FOLDER}/.*\.jinja"
 )
 _BASE = re.compile(r"(tokenizer|vocab)\..+|tekken\.json|spiece\.model|sentencepiece.*\.model|(source|target)\.spm")
@@ -23,6 +23,11 @@ _NEVER = re.compile(
     r"|pt|pth|ckpt|onnx|onnx_data|h5|msgpack|pb|ot|tflite|np[yz]|pkl|parquet|arrow|safetensors|db|sqlite"
     r"|so|dll|zip|gz|tar|png|jpe?g|gif|webp|pdf|wav|mp[34]|flac|incomplete|part)$"
 )
+
+
+def is_macos_metadata(name: str) -> bool:
+    """On a foreign disk or in an archive, macOS keeps each file's attributes in a twin named `._NAME`."""
+    return name.rpartition("/")[2].startswith("._")
 
 
 def is_companion(name: str) -> bool:

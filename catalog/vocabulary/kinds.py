@@ -34,7 +34,7 @@ SPECIAL_NAMES = frozenset(
 CONVERTER_PADDING = re.compile(r"\[PAD[0-9]+\]|<dummy[0-9]{5}>")
 SPARE_NAME = re.compile(
     r"""
-      <\|(?:[a-z_]*reserved_special_token_|extratoken_|extra_|placeholder|dummy_|reserved_)\d+\|>
+      <\|(?:[a-z_]*reserved_special_token_|extratoken_|extra_|placeholder|dummy_|reserved_|unused)\d+\|>
     | <\|EXTRA_\d+_TOKEN\|>
     | <(?:unused|SPECIAL_|dummy|madeupword|reserved_|unk_)\d+>
     | \[(?:unused|control_|PAD|UNUSED_TOKEN_)\d+\]

@@ -1,6 +1,7 @@
 """A walk over a folder tree that follows links and survives loops."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,8 +11,15 @@ from catalog.sources import names
 from catalog.sources.files import printable_path
 
 _SKIPPED = frozenset(
-    {".git", ".hg", ".locks", ".no_exist", ".venv", ".ipynb_checkpoints", "__pycache__", "node_modules"}
+    {".git", ".hg", ".locks", ".no_exist", ".venv", ".ipynb_checkpoints", "__pycache__", "node_modules", "__MACOSX"}
 )
+# A download into a folder leaves records under the names of the files. The Hub's cache, beside them, is still read.
+_DOWNLOAD_RECORDS = re.compile(r"(^|/)(\.cache/huggingface|\.huggingface)/(download|upload|trees)$")
+
+
+def is_skipped(folder: str) -> bool:
+    """True for a folder in which tools keep their own files. `folder` is a path with forward slashes."""
+    return folder.rpartition("/")[2] in _SKIPPED or _DOWNLOAD_RECORDS.search(folder) is not None
 
 
 @dataclass
@@ -52,7 +60,7 @@ def _list(visit: Visit) -> None:
         elif entry.name == names.TEMPLATE_FOLDER:
             templates = [template for template in _entries(entry.path) if template.name.endswith(".jinja")]
             visit.files += [(f"{entry.name}/{template.name}", template.path) for template in templates]
-        elif entry.name not in _SKIPPED:
+        elif not is_skipped(f"{visit.below}/{entry.name}"):
             visit.subfolders[entry.name] = entry
 
 
