@@ -1,0 +1,116 @@
+"""The rows of one matrix as float32. This module imports NumPy, so import it only where rows are read."""
+
+import io
+import mmap
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from catalog.errors import SourceError
+from catalog.weights.matrix import FLOAT_BYTES, Matrix
+
+Floats = NDArray[np.float32]
+Ids = NDArray[np.intp]
+
+# As float32 a chunk takes 4 MB, so the several steps that work on it find it in the processor's cache.
+_CHUNK_NUMBERS = 2**20
+_REQUEST_BYTES = 2**24
+
+
+def _to_floats(matrix: Matrix, data: NDArray[np.uint8]) -> Floats:
+    """`data` holds the bytes of one row in each of its rows. The result never shares memory with it."""
+    order = ">" if matrix.big_endian else "<"
+    if matrix.float_type == "BF16":
+        # NumPy has no bfloat16, which is the upper half of a float32.
+        widened: NDArray[np.uint32] = np.left_shift(data.view(f"{order}u2"), 16, dtype=np.uint32)
+        return widened.view(np.float32)
+    with np.errstate(all="ignore"):  # A row that is not finite is a result.
+        if matrix.float_type:
+            return data.view(f"{order}f{FLOAT_BYTES[matrix.float_type]}").astype(np.float32)
+        from gguf.constants import GGMLQuantizationType
+        from gguf.quants import dequantize
+
+        ggml_type = GGMLQuantizationType(int(matrix.dtype))
+        try:
+            return np.asarray(dequantize(data, ggml_type), np.float32)
+        except NotImplementedError:
+            raise matrix.error(f"has the type {ggml_type.name}, which cannot be read; use another file") from None
+
+
+@contextmanager
+def _opened(matrix: Matrix) -> Iterator[BinaryIO]:
+    try:
+        with matrix.file.open() as stream:
+            # A listing of the Hub may lack sizes, so the open file is asked.
+            matrix.check_fits(stream.seek(0, io.SEEK_END))
+            yield stream
+    except OSError as error:
+        raise SourceError(f"{matrix.file.origin}: cannot read its weights: {error.strerror or error}") from error
+
+
+def _read(matrix: Matrix, stream: BinaryIO, start: int, size: int) -> bytes:
+    stream.seek(matrix.offset + start)
+    data = stream.read(size)
+    if len(data) != size:
+        raise matrix.error(f"gave {len(data):,} bytes where {size:,} were asked for; try again")
+    return data
+
+
+def read_rows(matrix: Matrix, ids: Sequence[int]) -> Floats:
+    """A few rows, in the order of `ids`. Only their bytes are read. Raises `CatalogError` if they cannot be."""
+    if outside := [i for i in ids if not 0 <= i < matrix.rows]:
+        raise matrix.error(f"has {matrix.rows:,} rows, and so no row {outside[0]}")
+    if not ids:
+        return np.empty((0, matrix.width), np.float32)
+    wanted, places = np.unique(ids, return_inverse=True)
+    with _opened(matrix) as stream:
+        row_bytes = matrix.row_bytes()
+        # Neighbours are read together, since on the Hub each read is a request.
+        runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
+        data = b"".join(_read(matrix, stream, int(run[0]) * row_bytes, len(run) * row_bytes) for run in runs)
+    return _to_floats(matrix, np.frombuffer(data, np.uint8).reshape(len(wanted), row_bytes))[places]
+
+
+class Rows:
+    """All the rows of a matrix, to be gone through as often as needed."""
+
+    def __init__(self, matrix: Matrix, data: NDArray[np.uint8]) -> None:
+        self.matrix, self.data = matrix, data
+
+    def __len__(self) -> int:
+        return self.matrix.rows
+
+    def take(self, ids: Ids) -> Floats:
+        return _to_floats(self.matrix, self.data[ids])
+
+    def chunks(self) -> Iterator[tuple[slice, Floats]]:
+        """Each stretch of rows with its numbers, which the caller may change."""
+        step = max(1, _CHUNK_NUMBERS // self.matrix.width)
+        for first in range(0, len(self), step):
+            stretch = slice(first, min(first + step, len(self)))
+            yield stretch, _to_floats(self.matrix, self.data[stretch])
+
+
+@contextmanager
+def open_rows(matrix: Matrix, on_fetched: Callable[[int], None] = lambda _: None) -> Iterator[Rows]:
+    """Map a matrix. One that is in no local file is first copied to a temporary one, so each byte is fetched once.
+
+    `on_fetched` is told the size of each piece of such a copy.
+    """
+    with _opened(matrix) as stream, ExitStack() as stack:
+        offset, size = matrix.offset, matrix.rows * matrix.row_bytes()
+        if isinstance(stream, io.BufferedReader) and isinstance(stream.raw, io.FileIO):
+            descriptor = stream.fileno()
+        else:
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            for start in range(0, size, _REQUEST_BYTES):
+                on_fetched(copy.write(_read(matrix, stream, start, min(_REQUEST_BYTES, size - start))))
+            copy.flush()
+            descriptor, offset = copy.fileno(), 0
+        # The map is closed when the last array that looks into it is dropped.
+        mapped = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+        yield Rows(matrix, np.frombuffer(mapped, np.uint8, size, offset).reshape(matrix.rows, -1))

@@ -1,0 +1,61 @@
+"""Rows of a matrix come back as they were written, and a header that lies is refused."""
+
+from dataclasses import replace
+
+import gguf
+import numpy as np
+import pytest
+
+from catalog.errors import CatalogError
+from catalog.sources.files import file_in_memory, local_file
+from catalog.weights.matrix import Matrix
+from catalog.weights.rows import open_rows, read_rows
+
+TYPES = gguf.GGMLQuantizationType
+NUMBERS = np.random.default_rng(0).normal(size=(40, 64)).astype(np.float32)
+LEAD = b"a header of odd length..."
+
+
+def matrix_of(data, dtype, **changes):
+    file = file_in_memory(LEAD + data.tobytes(), "weights", "weights")
+    return replace(Matrix(file, "embedding", dtype, 40, 64, len(LEAD)), **changes)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "ggml_type"),
+    [(t.name, t) for t in (TYPES.F32, TYPES.F16, TYPES.BF16)]
+    + [(int(t), t) for t in (TYPES.F32, TYPES.F16, TYPES.BF16, TYPES.Q8_0, TYPES.Q4_0)],
+)
+def test_rows_are_those_that_gguf_decodes(tmp_path, dtype, ggml_type):
+    data = gguf.quantize(NUMBERS, ggml_type)
+    expected = gguf.dequantize(data, ggml_type)
+    in_memory = matrix_of(data, dtype)
+    (tmp_path / "weights").write_bytes(in_memory.file.open().read())
+    for matrix in (in_memory, replace(in_memory, file=local_file(tmp_path / "weights", "weights"))):
+        assert np.array_equal(read_rows(matrix, [39, 3, 4, 3]), expected[[39, 3, 4, 3]])
+        with open_rows(matrix) as rows:
+            assert np.array_equal(np.concatenate([chunk for _, chunk in rows.chunks()]), expected)
+
+
+def test_big_endian_floats():
+    assert np.array_equal(read_rows(matrix_of(NUMBERS.astype(">f4"), 0, big_endian=True), [7]), NUMBERS[[7]])
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"offset": 100}, "past the file's end"),
+        ({"rows": 2**40}, "past the file's end"),
+        ({"offset": -1}, "negative offset"),
+        ({"declared_bytes": 12}, "12 bytes apart"),
+        ({"dtype": "F8_E4M3"}, "type 'F8_E4M3'"),
+        ({"dtype": 999}, "unknown GGML type 999"),
+        ({"dtype": int(TYPES.I32)}, "type I32"),
+        ({"dtype": int(TYPES.Q4_K)}, "no multiple"),
+        ({"dtype": int(TYPES.Q8_0), "big_endian": True}, "big-endian"),
+        ({"rows": 5}, "no row 7"),
+    ],
+)
+def test_a_bad_description_names_its_cause(changes, cause):
+    with pytest.raises(CatalogError, match=cause):
+        read_rows(replace(matrix_of(NUMBERS, "F32"), **changes), [7])
