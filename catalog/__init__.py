@@ -7,6 +7,7 @@ from catalog.errors import CatalogError, IncompleteCheckError
 if TYPE_CHECKING:
     from catalog.api.catalog import Catalog
     from catalog.records import (
+        CheckReport,
         Comparison,
         CompatRow,
         ConflictRow,
@@ -16,7 +17,10 @@ if TYPE_CHECKING:
         EncodeRow,
         FindingRow,
         FreeRow,
+        HistoryRow,
         IngestRow,
+        Location,
+        MergeRow,
         ModelDetail,
         ModelRow,
         RangeRow,
@@ -32,6 +36,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Catalog",
     "CatalogError",
+    "CheckReport",
     "Comparison",
     "CompatRow",
     "ConflictRow",
@@ -41,8 +46,11 @@ __all__ = [
     "EncodeRow",
     "FindingRow",
     "FreeRow",
+    "HistoryRow",
     "IncompleteCheckError",
     "IngestRow",
+    "Location",
+    "MergeRow",
     "ModelDetail",
     "ModelRow",
     "RangeRow",

@@ -15,14 +15,14 @@ def _record(cls: type[T]) -> type[T]:
 class IngestRow:
     model: str
     status: str
-    """`added`, `updated`, `unchanged` or `failed`."""
+    """`added`, `updated`, `unchanged` or `failed`; from `refresh`, also `missing` or `skipped`."""
     format: str | None = None
     token_count: int | None = None
     errors: int = 0
     warnings: int = 0
     """With `errors`: the model's findings of each severity."""
     message: str | None = None
-    """Why it failed."""
+    """Why it failed, is missing or was skipped."""
 
 
 @_record
@@ -223,3 +223,39 @@ class CountRow:
     lossless: bool
     first_loss: str | None
     """Where the model first drops or replaces characters."""
+
+
+@_record
+class HistoryRow:
+    number: int
+    ingested_at: str
+    revision: str | None
+    """The commit, for a model from the Hub."""
+    fingerprint: str
+    summary: str
+
+
+@_record
+class MergeRow:
+    model: str
+    status: str
+    """`added`, `updated`, `unchanged` or `conflict`."""
+
+
+@_record
+class Location:
+    path: str
+    """A file's path, or its address on the Hub."""
+    line: int | None
+
+
+@_record
+class CheckReport:
+    """What `check` found, and how far it looked."""
+
+    findings: tuple[FindingRow, ...]
+    locations: tuple[Location, ...]
+    """One for each finding."""
+    not_checked: tuple[str, ...]
+    failures: tuple[str, ...]
+    """Why some files could not be read."""

@@ -7,17 +7,21 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Self
 
+from sqlalchemy import Connection
+
 from catalog.assemble.options import Options
 from catalog.errors import IncompleteCheckError, UsageError
 from catalog.inputs.chat import chat_variables
+from catalog.inputs.dates import parse_day
 from catalog.inputs.ids import parse_logged_ids
 from catalog.inputs.texts import Text, TextFile, read_texts, require_unicode
 from catalog.records import (
+    CheckReport,
     Comparison,
     CompatRow,
     ConflictRow,
@@ -27,7 +31,9 @@ from catalog.records import (
     EncodeRow,
     FindingRow,
     FreeRow,
+    HistoryRow,
     IngestRow,
+    MergeRow,
     ModelDetail,
     ModelRow,
     RangeRow,
@@ -40,6 +46,7 @@ from catalog.records import (
 from catalog.reports import lookup, selecting
 from catalog.reports.conflicts import conflicts
 from catalog.reports.free import free
+from catalog.reports.history import history
 from catalog.reports.query import run
 from catalog.reports.remap import remap
 from catalog.reports.resolver import Resolver
@@ -49,8 +56,10 @@ from catalog.store.backup import back_up, unused_path
 from catalog.store.compact import compact
 from catalog.store.database import Database, catalog_path
 from catalog.store.recognition import require_whole
+from catalog.store.tags import add_tags, checked_tag, remove_tag
 from catalog.store.verify import problems
 from catalog.store.writer import remove_model, rename_model
+from catalog.sync.merge import merge
 
 log = logging.getLogger(__name__)
 
@@ -140,9 +149,9 @@ class Catalog:
         with self._database.reading() as connection:
             return lookup.by_text(connection, text, regex, model)
 
-    def ranges(self, *models: str, reserved: bool = False) -> list[RangeRow]:
-        with self._database.reading() as connection:
-            return selecting.ranges(connection, models, reserved)
+    def ranges(self, *models: Place, reserved: bool = False) -> list[RangeRow]:
+        with self._together(models) as (connection, names):
+            return selecting.ranges(connection, names, reserved)
 
     def sql(self, query: str, parameters: Mapping[str, Any] | None = None) -> list[Mapping[str, Any]]:
         """The rows of a read-only query, as read-only mappings. `parameters` fill each `:name`."""
@@ -157,9 +166,9 @@ class Catalog:
         with self._database.reading() as connection, run(connection, query, parameters or {}) as result:
             yield result
 
-    def conflicts(self, *models: str) -> list[ConflictRow]:
-        with self._database.reading() as connection:
-            return conflicts(connection, models)
+    def conflicts(self, *models: Place) -> list[ConflictRow]:
+        with self._together(models) as (connection, names):
+            return conflicts(connection, names)
 
     def free(self, *targets: Place, count: int | None = None) -> list[FreeRow]:
         """Ids that are free in every target. With `count`, that many, or as many as there are."""
@@ -231,45 +240,67 @@ class Catalog:
             return remap(*pair)
 
     def compat(self, a: Place, b: Place) -> list[CompatRow]:
+        from catalog.reports.adapters import take_base_sizes
         from catalog.reports.compat import compat
 
-        with self._pair(a, b) as pair:
+        with Resolver(self._database) as resolver:
+            pair = [resolver.one(place) for place in _places([a, b])]
+            for target, place in zip(pair, _places([a, b]), strict=True):
+                take_base_sizes(resolver, target, may_use_network=place.startswith("hf://"))
             return compat(*pair)
 
-    def similar(self, model: str) -> list[SimilarRow]:
+    def similar(self, model: Place) -> list[SimilarRow]:
         """The stored models that share a token with this one, nearest first."""
-        with self._database.reading() as connection:
-            return similar(Target(connection, selecting.storable(model)))
-
-    def check(self, *targets: Place, ignore: Sequence[str] = ()) -> list[FindingRow]:
-        """If some files cannot be read, the error's `findings` holds those of the rest."""
-        from catalog.checks.registry import check_named
-
-        ignored = {check_named(code).code for code in ignore}
         with Resolver(self._database) as resolver:
-            checked = resolver.findings(_places(targets))
-        found = [row for rows in checked for row in rows if row.code not in ignored]
-        if resolver.failures:
-            raise IncompleteCheckError("\n".join(resolver.failures), found)
-        log.info("checked %d %s", len(checked), "model" if len(checked) == 1 else "models")
-        return found
+            return similar(resolver.one(os.fspath(model), stored_first=True), resolver.catalog)
 
-    def scripts(self, *models: str) -> list[ScriptRow]:
+    def check(self, *targets: Place, ignore: Sequence[str] = (), base: Place | None = None) -> list[FindingRow]:
+        """The findings of `check_report`. If some files cannot be read, the error's `findings` has the rest."""
+        report = self.check_report(*targets, ignore=ignore, base=base)
+        for gap in report.not_checked:
+            log.info("not checked: %s", gap)
+        if report.failures:
+            raise IncompleteCheckError("\n".join(report.failures), list(report.findings))
+        return list(report.findings)
+
+    def check_report(self, *targets: Place, ignore: Sequence[str] = (), base: Place | None = None) -> CheckReport:
+        """The findings with their files and lines, and what was not checked. `base` is an adapter's base model."""
+        from catalog.reports.check import check
+
+        with Resolver(self._database) as resolver:
+            return check(resolver, _places(targets), ignore, None if base is None else os.fspath(base))
+
+    def scripts(self, *models: Place) -> list[ScriptRow]:
         from catalog.reports.scripts import scripts
 
-        with self._database.reading() as connection:
-            return scripts(connection, models)
+        with self._together(models) as (connection, names):
+            return scripts(connection, names)
 
-    def report(self, *models: str, output: Place) -> Path:
+    def report(self, *models: Place, output: Place) -> Path:
         """Write the one-page report, of these models or of all."""
         from catalog.output.page import write_page
         from catalog.reports.overview import overview
 
-        path = Path(output)
+        if self._database.is_at(path := Path(output)):
+            raise UsageError(f"{path}: this is the catalog itself; write the report to another file")
+        with self._together(models) as (connection, names):
+            return write_page(overview(connection, names), path)
+
+    def history(self, model: str) -> list[HistoryRow]:
         with self._database.reading() as connection:
-            if path.exists() and path.samefile(self.path):
-                raise UsageError(f"{path}: this is the catalog itself; write the report to another file")
-            return write_page(overview(connection, models), path)
+            return history(connection, model)
+
+    def tag(self, tag: str, *models: str) -> list[str]:
+        """Label these models, and return their names."""
+        with self._database.writing() as connection:
+            names = selecting.named(connection, models)
+            add_tags(connection, [(name, checked_tag(tag)) for name in names])
+            return names
+
+    def untag(self, tag: str, *models: str) -> list[str]:
+        """The names of those that had the tag."""
+        with self._database.writing() as connection:
+            return remove_tag(connection, checked_tag(tag), selecting.named(connection, models))
 
     def rename(self, old: str, new: str) -> None:
         with self._database.writing() as connection:
@@ -293,9 +324,23 @@ class Catalog:
             require_whole(connection, self.path)
             return back_up(connection, default if destination is None else Path(destination))
 
-    def compact(self) -> int:
-        """Free what no model uses, and return by how many bytes the catalog has shrunk on disk."""
-        return compact(self._database)
+    def compact(self, *, forget_before: str | date | None = None) -> int:
+        """Free what no revision uses, and return by how many bytes the catalog has shrunk on disk.
+
+        `forget_before` first drops the revisions that a later one had replaced before that day.
+        """
+        return compact(self._database, None if forget_before is None else parse_day(forget_before).isoformat())
+
+    def merge(
+        self, other: Place, *, prefix: str = "", progress: Callable[[int, int], None] | None = None
+    ) -> list[MergeRow]:
+        """Copy another catalog's models, history and tags into this one. The other file is only read."""
+        return merge(self._database, Path(other), prefix and _checked_name(prefix), progress)
+
+    @contextmanager
+    def _together(self, targets: Sequence[Place]) -> Iterator[tuple[Connection, list[str]]]:
+        with Resolver(self._database) as resolver:
+            yield resolver.together(_places(targets))
 
     @contextmanager
     def _pair(self, a: Place, b: Place) -> Iterator[tuple[Target, Target]]:

@@ -6,6 +6,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from catalog.cli import check, compare, ingest, look, texts, upkeep
+from catalog.cli.printer import CheckFormat
 from catalog.cli.sql import PairedParameters, sql
 from catalog.cli.wiring import DbOption, add_commands
 
@@ -69,13 +70,14 @@ def _db_options(context: typer.Context, path: DbOption = None) -> None:
     context.obj = path or context.obj
 
 
-add_commands(app, ingest.ingest, upkeep.rename, upkeep.remove, panel=KEEP)
+add_commands(app, ingest.ingest, upkeep.history, upkeep.tag, upkeep.untag, upkeep.rename, upkeep.remove, panel=KEEP)
 add_commands(app, look.models, look.show, look.id_, look.token, look.ranges, look.scripts, look.report, panel=LOOK)
 add_commands(app, sql, panel=LOOK, cls=PairedParameters)
 add_commands(app, texts.encode, panel=TEXT)
 add_commands(app, texts.decode, panel=TEXT, cls=_TakesNegativeNumbers)
 add_commands(app, texts.count, panel=TEXT)
 add_commands(app, compare.diff, compare.compat, compare.similar, compare.conflicts, compare.remap, panel=COMPARE)
-add_commands(app, check.check, compare.free, panel=PREPARE)
-add_commands(db, upkeep.path, upkeep.verify, upkeep.backup, upkeep.compact)
+add_commands(app, check.check, panel=PREPARE, formats=CheckFormat)
+add_commands(app, compare.free, panel=PREPARE)
+add_commands(db, upkeep.path, upkeep.verify, upkeep.backup, upkeep.compact, upkeep.merge)
 app.add_typer(db, name="db", rich_help_panel=KEEP)

@@ -1,12 +1,13 @@
 """`catalog check`."""
 
 from enum import StrEnum, auto
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from catalog.cli.printer import Printer
-from catalog.cli.wiring import FOUND, TARGET_HELP, model_argument
+from catalog.cli.printer import CheckFormat, Format, Printer
+from catalog.cli.wiring import FOUND, TARGET_HELP, complete_model, model_argument, tell
 from catalog.errors import IncompleteCheckError, UsageError
 from catalog.output import listings
 from catalog.records import FindingRow
@@ -33,6 +34,10 @@ def check(
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="Leave out this code. May be repeated.")
     ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(metavar="TARGET", help="The base model of an adapter.", autocompletion=complete_model),
+    ] = None,
     explain: Annotated[
         str | None, typer.Option(metavar="CODE", help="Say what a code means, and check nothing.")
     ] = None,
@@ -50,13 +55,20 @@ def check(
         return
     if not targets:
         raise UsageError("nothing to check; give a folder, a file, hf://org/name or a stored model's name")
-    try:
-        rows = catalog.check(*targets, ignore=[code for codes in ignore or () for code in codes.split(",")])
-    except IncompleteCheckError as error:
-        if error.findings:
-            out.records(FindingRow, error.findings, listings.check_table)
-        raise
-    out.records(FindingRow, rows, listings.check_table)
+    report = catalog.check_report(
+        *targets, ignore=[code for codes in ignore or () for code in codes.split(",")], base=base
+    )
+    rows = report.findings
+    if out.format == CheckFormat.sarif:
+        from catalog.output.sarif import sarif_log
+
+        out.document(sarif_log(report))
+    elif rows or not report.failures:
+        out.records(FindingRow, rows, partial(listings.check_table, not_checked=report.not_checked))
+        for gap in report.not_checked if out.format != Format.table else ():
+            tell(f"not checked: {gap}", "note: ")
+    if report.failures:
+        raise IncompleteCheckError("\n".join(report.failures), list(rows))
     failing = list(Severity)[: list(Severity).index(fail_on) + 1]
     if any(row.severity in failing for row in rows):
         raise typer.Exit(FOUND)

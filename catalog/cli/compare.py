@@ -1,5 +1,6 @@
 """The commands that ask across models."""
 
+from enum import StrEnum
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -68,7 +69,7 @@ def diff(
     """
     found = catalog.compare(a, b, file=file, ignore=[change for own in ignore or () for change in own.split(",")])
     out.records(DiffRow, found.rows, partial(differences.diff_table, scope=found.scope))
-    if out.format is not Format.table:
+    if out.format != Format.table:
         tell(found.scope, "note: ")
     if not all(row.padding for row in found.rows):
         raise typer.Exit(FOUND)
@@ -82,20 +83,38 @@ def remap(catalog: "Catalog", out: Printer, a: _A, b: _B) -> None:
     out.records(RemapRow, catalog.remap(a, b), comparisons.remap_table)
 
 
-def compat(catalog: "Catalog", out: Printer, a: _A, b: _B) -> None:
-    """Can A draft for B, be merged with it, or stand in for its tokenizer?
+class Use(StrEnum):
+    same_ids = "same-ids"
+    llama_cpp_draft = "llama.cpp-draft"
+    vllm_draft = "vllm-draft"
+    merge = "merge"
+    same_encoding = "same-encoding"
+
+
+def compat(
+    catalog: "Catalog",
+    out: Printer,
+    a: _A,
+    b: _B,
+    require: Annotated[
+        list[Use] | None, typer.Option(help="Exit 1 unless this verdict is yes. May be repeated.")
+    ] = None,
+) -> None:
+    """Can A draft for B, be merged with it, or encode for it?
 
     Example: catalog compat bracket-32k llama3-at-32k
     """
-    out.records(CompatRow, catalog.compat(a, b), comparisons.compat_table)
+    rows = catalog.compat(a, b)
+    out.records(CompatRow, rows, comparisons.compat_table)
+    if unmet := [row for row in rows if row.use in (require or ()) and row.verdict != "yes"]:
+        tell("; ".join(f"{row.use} is required, and the verdict is {row.verdict}" for row in unmet), "note: ")
+        raise typer.Exit(FOUND)
 
 
-def similar(
-    catalog: "Catalog", out: Printer, model: Annotated[str, model_argument("MODEL", "A stored model's name.")]
-) -> None:
+def similar(catalog: "Catalog", out: Printer, model: Annotated[str, model_argument("TARGET", TARGET_HELP)]) -> None:
     """Which stored models are nearest?
 
-    The relation is said of MODEL: it extends, or is extended by, the other.
+    The relation is said of TARGET: it extends, or is extended by, the other.
 
     Example: catalog similar llama3-at-32k
     """

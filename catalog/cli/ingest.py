@@ -1,7 +1,6 @@
 """`catalog ingest`."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +10,7 @@ from catalog.cli.printer import Printer
 from catalog.cli.progress import progress_bar
 from catalog.cli.wiring import FAILED, tell, tell_error
 from catalog.output import listings
-from catalog.output.visible import counted
+from catalog.output.visible import counted, tally_of
 from catalog.records import IngestRow
 
 if TYPE_CHECKING:
@@ -19,11 +18,7 @@ if TYPE_CHECKING:
 
 
 def _summary(rows: Sequence[IngestRow], dry_run: bool) -> str:
-    statuses = Counter(row.status for row in rows)
-    text = (
-        f"{counted(len(rows), 'model')}: "
-        f"{', '.join(f'{count:,} {status}' for status, count in sorted(statuses.items()))}."
-    )
+    text = tally_of(row.status for row in rows)
     errors, warnings = sum(row.errors for row in rows), sum(row.warnings for row in rows)
     if errors or warnings:
         text += (

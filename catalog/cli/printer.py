@@ -26,6 +26,18 @@ class Format(StrEnum):
     markdown = auto()
 
 
+class CheckFormat(StrEnum):
+    """The same, and one that only findings have."""
+
+    table = auto()
+    json = auto()
+    jsonl = auto()
+    csv = auto()
+    tsv = auto()
+    markdown = auto()
+    sarif = auto()
+
+
 def is_closed_pipe(error: OSError) -> bool:
     return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
 
@@ -44,12 +56,13 @@ def _until_the_reader_leaves() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Printer:
-    format: Format
+    format: str
+    """A value of `Format` or `CheckFormat`."""
     everything: bool
     exact: bool
 
     def records(self, record: type[R], rows: Sequence[R], table: Callable[[Screen, Sequence[R]], None]) -> None:
-        if self.format is Format.table:
+        if self.format == Format.table:
             self.draw(lambda screen: table(screen, rows))
         else:
             columns = [field.name for field in fields(record)]  # type: ignore[arg-type]
@@ -65,19 +78,22 @@ class Printer:
         with _until_the_reader_leaves():
             if self.format in (Format.json, Format.jsonl):
                 objects = machine.json_objects(columns, rows) if objects is None else objects
-                machine.write_json(sys.stdout, objects, as_array=self.format is Format.json)
-            elif self.format is Format.markdown:
+                machine.write_json(sys.stdout, objects, as_array=self.format == Format.json)
+            elif self.format == Format.markdown:
                 machine.write_markdown(sys.stdout, columns, rows)
             else:
                 machine.write_delimited(
-                    sys.stdout, columns, rows, "," if self.format is Format.csv else "\t", exact=self.exact
+                    sys.stdout, columns, rows, "," if self.format == Format.csv else "\t", exact=self.exact
                 )
 
+    def document(self, content: object) -> None:
+        with _until_the_reader_leaves():
+            machine.write_object(sys.stdout, content)
+
     def one(self, record: object, table: Callable[[Screen], None]) -> None:
-        if self.format is Format.table:
+        if self.format == Format.table:
             self.draw(table)
-        elif self.format is Format.json:
-            with _until_the_reader_leaves():
-                machine.write_object(sys.stdout, record)
+        elif self.format == Format.json:
+            self.document(record)
         else:
             raise UsageError(f"this is one object, not rows, so it has no {self.format} form; use --json")

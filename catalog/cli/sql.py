@@ -52,7 +52,7 @@ def sql(
         raise UsageError("-p takes a name and a value, as in -p id 32000")
     parameters = {name.removeprefix(":"): value for name, value in zip(values[::2], values[1::2], strict=True)}
     with catalog.stream_sql(_standard_input() if query == "-" else query, parameters) as (columns, rows):
-        if out.format is Format.table:
+        if out.format == Format.table:
             out.draw(lambda screen: listings.query_table(screen, columns, rows))
         else:
             out.rows(columns, rows)

@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from catalog.cli.printer import Printer
+from catalog.cli.progress import progress_bar
 from catalog.cli.wiring import FAILED, model_argument, tell, tell_error
-from catalog.output.visible import counted
+from catalog.output import listings
+from catalog.output.visible import counted, tally_of
+from catalog.records import HistoryRow, MergeRow
 
 if TYPE_CHECKING:
     from catalog import Catalog
@@ -28,12 +32,44 @@ def rename(
 def remove(
     catalog: "Catalog", models: Annotated[list[str], model_argument("MODEL...", "Stored models' exact names.")]
 ) -> None:
-    """Take models out of the catalog. Their files are not touched.
+    """Take models and their history out of the catalog.
+
+    Their files are not touched.
 
     Example: catalog remove bracket-32k
     """
     catalog.remove(*models)
     tell(f"Removed {counted(len(set(models)), 'model')}. `catalog db compact` gives the space back.")
+
+
+def history(
+    catalog: "Catalog", out: Printer, model: Annotated[str, model_argument("MODEL", "A stored model's name.")]
+) -> None:
+    """A model's revisions, oldest first.
+
+    Example: catalog history gptj-chat
+    """
+    out.records(HistoryRow, catalog.history(model), listings.history_table)
+
+
+_Tag = Annotated[str, typer.Argument(metavar="TAG", help="A word such as prod. Select its models with tag:prod.")]
+_Tagged = Annotated[list[str], model_argument("MODEL...", "Stored names, globs or tag:TAG.")]
+
+
+def tag(catalog: "Catalog", tag: _Tag, models: _Tagged) -> None:
+    """Label models.
+
+    Example: catalog tag prod 'llama*'
+    """
+    tell(f"Tagged {counted(len(catalog.tag(tag, *models)), 'model')}.")
+
+
+def untag(catalog: "Catalog", tag: _Tag, models: _Tagged) -> None:
+    """Take a label off models.
+
+    Example: catalog untag prod llama3-at-32k
+    """
+    tell(f"Took the tag off {counted(len(catalog.untag(tag, *models)), 'model')}.")
 
 
 def path(catalog: "Catalog") -> None:
@@ -72,9 +108,35 @@ def backup(
     print(catalog.backup(destination))
 
 
-def compact(catalog: "Catalog") -> None:
-    """Free the space that no model uses.
+def compact(
+    catalog: "Catalog",
+    forget_before: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Also forget the revisions that were replaced before this day.")
+    ] = None,
+) -> None:
+    """Free the space that no revision of any model uses.
 
     Example: catalog db compact
     """
-    print(f"Freed {catalog.compact():,} bytes.")
+    print(f"Freed {catalog.compact(forget_before=forget_before):,} bytes.")
+
+
+def merge(
+    catalog: "Catalog",
+    out: Printer,
+    other: Annotated[Path, typer.Argument(metavar="OTHER.db", help="It is only read.", readable=False)],
+    prefix: Annotated[str, typer.Option(metavar="P", help="Put this before each of its models' names.")] = "",
+) -> None:
+    """Copy another catalog's models, history and tags into this one.
+
+    Exit 2 if a name is taken by a model with another history.
+
+    Example: catalog db merge team.db --prefix team/
+    """
+    with progress_bar("Merging") as advance:
+        rows = catalog.merge(other, prefix=prefix, progress=advance)
+    out.records(MergeRow, rows, listings.merge_table)
+    tell(tally_of(row.status for row in rows))
+    if any(row.status == "conflict" for row in rows):
+        tell_error("a model in conflict has another history here, and was left alone; --prefix keeps both")
+        raise typer.Exit(FAILED)

@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,7 +33,6 @@ _DB_OPTIONS = [
     _option("context", None, typer.Context),
 ]
 _OUTPUT_OPTIONS = [
-    _option("output_format", Format.table, Annotated[Format, typer.Option("--format", help="How to print the rows.")]),
     _option("as_json", False, Annotated[bool, typer.Option("--json", help="Short for --format json.")]),
     _option("everything", False, Annotated[bool, typer.Option("--all", help="Do not shorten the table.")]),
     _option(
@@ -88,7 +88,7 @@ def _reported() -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _wired(function: Callable[..., None]) -> Callable[..., None]:
+def _wired(function: Callable[..., None], formats: type[StrEnum]) -> Callable[..., None]:
     """A command's parameters `catalog` and `out` become the shared options."""
     own = dict(inspect.signature(function).parameters)
     del own["catalog"]
@@ -101,7 +101,9 @@ def _wired(function: Callable[..., None]) -> Callable[..., None]:
         with _reported(), catalog.Catalog(db or context.obj) as opened:
             function(catalog=opened, **given)
 
-    parameters = [*own.values(), *(_OUTPUT_OPTIONS if prints else ()), *_DB_OPTIONS]
+    format_option = Annotated[formats, typer.Option("--format", help="How to print the rows.")]  # type: ignore[valid-type]
+    output_options = [_option("output_format", formats("table"), format_option), *_OUTPUT_OPTIONS]
+    parameters = [*own.values(), *(output_options if prints else ()), *_DB_OPTIONS]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     command.__doc__ = function.__doc__
@@ -109,10 +111,14 @@ def _wired(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def add_commands(
-    app: typer.Typer, *functions: Callable[..., None], panel: str | None = None, cls: type[TyperCommand] | None = None
+    app: typer.Typer,
+    *functions: Callable[..., None],
+    panel: str | None = None,
+    cls: type[TyperCommand] | None = None,
+    formats: type[StrEnum] = Format,
 ) -> None:
     for function in functions:
-        app.command(function.__name__.rstrip("_"), cls=cls, rich_help_panel=panel)(_wired(function))
+        app.command(function.__name__.rstrip("_"), cls=cls, rich_help_panel=panel)(_wired(function, formats))
 
 
 def complete_model(context: typer.Context, incomplete: str) -> list[str]:
@@ -126,6 +132,8 @@ def model_argument(metavar: str, help: str) -> Any:
     return typer.Argument(metavar=metavar, help=help, autocompletion=complete_model, show_default=False)
 
 
-Models = Annotated[list[str] | None, model_argument("[MODEL]...", "Stored names or globs. Default: all.")]
-TARGET_HELP = "A stored model's name, a path or hf://org/name."
+Models = Annotated[
+    list[str] | None, model_argument("[MODEL]...", "Stored names, globs, tag:TAG or any TARGET. Default: all.")
+]
+TARGET_HELP = "A stored model's name, NAME~1, NAME@{DATE}, OTHER.db#NAME, a path or hf://org/name."
 TEXT_FILE_HELP = "A file as one text, a .jsonl file with one a line, or - for stdin."

@@ -7,8 +7,8 @@ from itertools import chain, groupby, islice
 from rich.text import Text
 
 from catalog.output.screen import ROW_LIMIT, Cell, Screen, number, word
-from catalog.output.visible import counted, safe, visible
-from catalog.records import FindingRow, IngestRow, ModelRow, RangeRow, ScriptRow
+from catalog.output.visible import DIGEST_SHOWN, counted, safe, visible
+from catalog.records import FindingRow, HistoryRow, IngestRow, MergeRow, ModelRow, RangeRow, ScriptRow
 from catalog.vocabulary.ranges import span_label
 
 _BAR_WIDTH = 24
@@ -22,7 +22,7 @@ def _finding_counts(errors: int, warnings: int) -> str:
 
 def ingest_table(screen: Screen, rows: Sequence[IngestRow]) -> None:
     # What needs attention is never cut off.
-    rows = sorted(rows, key=lambda row: (row.status != "failed", row.status == "unchanged"))
+    rows = sorted(rows, key=lambda row: (row.status not in ("failed", "missing"), row.status == "unchanged"))
     lines = (
         [r.model, word(r.status), r.format or "", number(r.token_count), _finding_counts(r.errors, r.warnings)]
         for r in rows
@@ -40,6 +40,20 @@ def models_table(screen: Screen, rows: Sequence[ModelRow]) -> None:
     if rows:
         screen.table(["model", "format", "known", *numbers], map(line, rows), right=numbers)
     screen.say(counted(len(rows), "model"), "dim")
+
+
+def history_table(screen: Screen, rows: Sequence[HistoryRow]) -> None:
+    lines = (
+        [str(r.number), r.ingested_at, (r.revision or "")[:DIGEST_SHOWN], r.fingerprint[:DIGEST_SHOWN], r.summary]
+        for r in rows
+    )
+    screen.table(["number", "ingested", "commit", "fingerprint", "summary"], lines, right=["number"])
+
+
+def merge_table(screen: Screen, rows: Sequence[MergeRow]) -> None:
+    # What needs attention is never cut off.
+    rows = sorted(rows, key=lambda row: (row.status != "conflict", row.status == "unchanged"))
+    screen.table(["model", "status"], ([row.model, word(row.status)] for row in rows), sparse=False)
 
 
 def family_label(row: RangeRow) -> str:
@@ -85,10 +99,12 @@ def findings_list(screen: Screen, rows: Sequence[FindingRow], *, with_models: bo
                 screen.say(f"… and {len(messages) - len(shown):,} more of {code}; --all shows them", "dim", indent=2)
 
 
-def check_table(screen: Screen, rows: Sequence[FindingRow]) -> None:
+def check_table(screen: Screen, rows: Sequence[FindingRow], not_checked: Sequence[str]) -> None:
     findings_list(screen, rows)
     counts = _finding_counts(*(sum(row.severity == severity for row in rows) for severity in ("error", "warning")))
     screen.say(f"{counts}. `catalog check --explain CODE` says more." if counts else "No errors and no warnings.")
+    for gap in not_checked:
+        screen.say(f"Not checked: {gap}.", "dim")
 
 
 def scripts_table(screen: Screen, rows: Sequence[ScriptRow]) -> None:

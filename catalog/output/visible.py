@@ -1,6 +1,8 @@
 """Tokens are hostile text. These make them safe to print, and their white space visible."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 
 DIGEST_SHOWN = 12
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -23,4 +25,11 @@ def visible(token: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def tally_of(statuses: Iterable[str]) -> str:
+    """Such as "3 models: 2 added, 1 failed."."""
+    counts = Counter(statuses)
+    each = ", ".join(f"{count:,} {status}" for status, count in sorted(counts.items()))
+    return f"{counted(counts.total(), 'model')}: {each}." if counts else "0 models."

@@ -171,7 +171,8 @@ class _Pair:
                 f"and no file of {(self.a, self.b)[sizes.index(None)].name} gives one",
             )
         if sizes[0] != sizes[1]:
-            return NO, self.both("the configured size", f"{sizes[0]:,}", f"{sizes[1]:,}")
+            fact = self.both("the configured size", f"{sizes[0]:,}", f"{sizes[1]:,}")
+            return NO, f"{fact}; a vLLM that has use_heterogeneous_vocab, such as 0.32, takes the pair with that option"
         caveat = f", so vLLM accepts the pair although their ids differ: {self.clash()}" if self.clashes else ""
         return YES, f"both are configured with {sizes[0]:,} tokens{caveat}"
 
@@ -186,7 +187,8 @@ class _Pair:
         ):
             if extra := sorted(own.keys() - other.keys()):
                 facts.append(f"{lacking.name} would gain, or {owner.name} lose, the rows of {_ids(extra)}")
-        if self.a.size != self.b.size:
+        sizes = [target.row.embedding_rows or target.row.vocab_size for target in (self.a, self.b)]
+        if all(sizes) and sizes[0] != sizes[1]:
             facts.append(self.both("the embedding size", f"{self.a.size:,}", f"{self.b.size:,}"))
         facts += [
             f"{t.name} keeps more tokens in code, which were not compared"

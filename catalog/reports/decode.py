@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from catalog.records import DecodeRow
-from catalog.reports.encoders import Group, alike_on, some_names, with_each_encoder
+from catalog.reports.encoders import Group, alike_on, with_each_encoder
 from catalog.reports.plausibility import CLOSE_CALL, IDS_JUDGED, implausibility, signs_in, signs_of_reencoding
+from catalog.reports.selecting import some_names
 from catalog.reports.tokenizers import StoredTokenizer, tokens_at
 from catalog.vocabulary.tokens import Token
 

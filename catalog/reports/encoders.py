@@ -11,6 +11,7 @@ from itertools import cycle
 from typing import TypeVar
 
 from catalog.errors import CannotEncodeError
+from catalog.reports.selecting import some_names
 from catalog.reports.tokenizers import StoredTokenizer, TokenizerTables
 from catalog.tokenizer.bounded import BoundedEncoder
 from catalog.tokenizer.definition import Definition
@@ -21,13 +22,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 Group = list[StoredTokenizer]
 
-_NAMES_SHOWN = 3
 _NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]+")
-
-
-def some_names(names: Sequence[str]) -> str:
-    shown = ", ".join(names[:_NAMES_SHOWN])
-    return f"{shown} and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else shown
 
 
 def names_of(models: Sequence[StoredTokenizer]) -> str:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from catalog.errors import UsageError
 from catalog.records import FreeRow
+from catalog.reports.selecting import some_names
 from catalog.reports.target import Target
 from catalog.vocabulary.limits import MAX_ID
 from catalog.vocabulary.ranges import gaps
 from catalog.vocabulary.tokens import PLACEHOLDER, UNASSIGNED
 
 log = logging.getLogger(__name__)
-_NAMES_SHOWN = 3
 
 
 class _Stretch(NamedTuple):
@@ -52,14 +52,10 @@ def _stretches(target: Target) -> list[_Stretch]:
 
 
 def _why(reasons: dict[str, list[str]], several: bool) -> str:
-    def listed(names: list[str]) -> str:
-        return ", ".join(names[:_NAMES_SHOWN]) + (
-            f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-        )
-
     if len(reasons) == 1:
-        return next(iter(reasons)) + " in each model" * several
-    return "; ".join(f"{why} in {listed(names)}" for why, names in reasons.items())
+        why = next(iter(reasons))
+        return f"{why} in each model" if several else why
+    return "; ".join(f"{why} in {some_names(names)}" for why, names in reasons.items())
 
 
 def _common(targets: Sequence[Target]) -> list[FreeRow]:
@@ -86,12 +82,7 @@ def free(targets: Sequence[Target], count: int | None) -> list[FreeRow]:
     if count is not None and count < 1:
         raise UsageError(f"a count of {count} asks for nothing; give 1 or more")
     if unsure := [target.name for target in targets if not target.closed]:
-        more = f" and {len(unsure) - _NAMES_SHOWN} more" if len(unsure) > _NAMES_SHOWN else ""
-        log.info(
-            "%s%s: not every token is known, so only listed spare slots are offered",
-            ", ".join(unsure[:_NAMES_SHOWN]),
-            more,
-        )
+        log.info("%s: not every token is known, so only listed spare slots are offered", some_names(unsure))
     rows = _common(targets)
     if count is None:
         return [row for row in rows if not row.needs_resize]

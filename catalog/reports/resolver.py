@@ -1,4 +1,4 @@
-"""From a TARGET to models. A TARGET is `hf://...`, else an existing path, else a stored model's name."""
+"""From a TARGET to models: `hf://...`, a path, a stored name, a past revision, or a model of another catalog."""
 
 import errno
 import logging
@@ -6,17 +6,24 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import Connection, select
 
 from catalog.assemble.options import Options
 from catalog.errors import SourceError, StoreError, UsageError
-from catalog.records import FindingRow
-from catalog.reports.selecting import named, storable
+from catalog.reports.history import PastName
+from catalog.reports.selecting import named, storable, unknown_model
+from catalog.reports.staleness import note_changed_files
 from catalog.reports.target import Target
 from catalog.reports.tokenizers import StoredTokenizer, TokenizerTables
+from catalog.store import side_files
+from catalog.store.copying import attached
 from catalog.store.database import Database
+from catalog.store.history import Revision, copy_revisions, histories
+from catalog.store.other_catalogs import is_sqlite_file, private_copy
 from catalog.store.packing import Packer
 from catalog.store.schema import models
 from catalog.store.temporary import temporary_catalog
@@ -26,6 +33,15 @@ if TYPE_CHECKING:
     from catalog.sync.reading import Read
 
 log = logging.getLogger(__name__)
+
+
+class Found(NamedTuple):
+    """Models, by their names in the catalog that has them: the user's, or the temporary one."""
+
+    connection: Connection
+    names: list[str]
+    is_exact: bool
+    """The target named one model, and was no glob or folder of several."""
 
 
 def _exists(path: str) -> bool:
@@ -51,20 +67,32 @@ def _has_model(connection: Connection, name: str) -> bool:
     return connection.scalar(select(models.c.id).where(models.c.name == storable(name))) is not None
 
 
+def _chosen_revisions(connection: Connection, target: str, *, globs: bool) -> dict[str, Revision]:
+    """By the name that the target gives each. An exact name wins over `NAME~1` and `NAME@{DATE}`."""
+    past = None if _has_model(connection, target) else PastName.parse(storable(target))
+    if past is None:
+        return {name: histories(connection, [name])[name][-1] for name in named(connection, [target], globs=globs)}
+    if not _has_model(connection, past.name):
+        raise unknown_model(connection, past.name)
+    return {storable(target): past.among(histories(connection, [past.name])[past.name])}
+
+
 class Resolver(ExitStack):
-    """For one question. Files are read as `ingest` reads them, into a temporary catalog."""
+    """For one question. What is not a stored model as it is now goes into a temporary catalog."""
 
     def __init__(self, database: Database) -> None:
         super().__init__()
         self._database = database
+        self._in_temporary: dict[object, str] = {}
         self.failures: list[str] = []
-        """Why some of the files that `findings` was given could not be read."""
+        """Why some of the files that `read` was given could not be read."""
 
-    def one(self, target: str) -> Target:
-        if not self._is_files(target):
-            return self._stored(target, globs=False)[0]
+    def one(self, target: str, *, stored_first: bool = False) -> Target:
+        if not self.is_files(target, stored_first=stored_first):
+            found = self._stored(target, globs=False)
+            return Target(found.connection, found.names[0])
         first, names = None, []
-        for read in self._read([target], one_model=True):
+        for read in self.read([target], one_model=True):
             first = first or read
             names.append(read.identity.name)
         self._raise_failures()
@@ -73,88 +101,140 @@ class Resolver(ExitStack):
                 f"{target} holds {len(names)} models: {', '.join(sorted(names))}; "
                 f"choose one, as in '{target}#{names[0]}'"
             )
-        return self._stored_temporarily(first)
+        return self.as_target(first)
 
     def every(self, targets: Sequence[str]) -> list[Target]:
-        stored, files = self._split(targets)
-        found = stored + [self._stored_temporarily(read) for read in self._read(files)]
+        stored, files = self.split(targets)
+        found = stored + [self.as_target(read) for read in self.read(files)]
         self._raise_failures()
         return found
+
+    def split(self, targets: Sequence[str]) -> tuple[list[Target], list[str]]:
+        """The stored models, and the targets that are files."""
+        files = [target for target in targets if self.is_files(target)]
+        stored = [self._stored(target, globs=True) for target in targets if target not in files]
+        return [Target(found.connection, name) for found in stored for name in found.names], files
+
+    def together(self, targets: Sequence[str]) -> tuple[Connection, list[str]]:
+        """One catalog that has all these models, and their names in it. Here a stored name wins over a path."""
+        every = [self._found(target, stored_first=True, one_model=False) for target in targets]
+        connections = {found.connection for found in every} or {self.catalog}
+        if len(connections) == 1:
+            return connections.pop(), [name for found in every for name in found.names]
+        names = []
+        for found in every:
+            if found.connection is self._temporary:
+                names += found.names
+            else:
+                heads = {name: histories(self.catalog, [name])[name][-1] for name in found.names}
+                names += self._copied(self._database, heads)
+        return self._temporary, names
 
     def tokenizers(self, targets: Sequence[str]) -> list[StoredTokenizer]:
         """In the order of the targets. No targets means every stored model."""
         if not targets:
-            tables = TokenizerTables(self._catalog)
+            tables = TokenizerTables(self.catalog)
             return [StoredTokenizer(tables, row, required=False) for row in tables.rows]
-        chosen: dict[tuple[Connection, str], bool] = {}
-        for target in targets:
-            if self._is_files(target):
-                names = [self._stored_temporarily(read).name for read in self._read([target], one_model=True)]
-                connection, is_one_model = self._temporary, len(names) == 1
-            else:
-                names = self._stored_names(target, globs=True)
-                connection, is_one_model = self._catalog, names == [storable(target)]
-            chosen |= {(connection, name): is_one_model or chosen.get((connection, name), False) for name in names}
-        self._raise_failures()
+        is_required: dict[tuple[Connection, str], bool] = {}
+        for connection, names, is_exact in map(self._found, targets):
+            is_required |= {(connection, n): is_exact or is_required.get((connection, n), False) for n in names}
         found: dict[tuple[Connection, str], StoredTokenizer] = {}
-        for connection in {connection for connection, _ in chosen}:
-            tables = TokenizerTables(connection, [name for own, name in chosen if own is connection])
-            found |= {
-                (connection, row.name): StoredTokenizer(tables, row, chosen[connection, row.name])
-                for row in tables.rows
-            }
-        return [found[key] for key in chosen]
-
-    def findings(self, targets: Sequence[str]) -> list[list[FindingRow]]:
-        """Of each model. Findings come with the reading, so files need no temporary catalog."""
-        stored, files = self._split(targets)
-        read = [(identity.name, model.findings) for identity, model in self._read(files)]
-        return [model.findings for model in stored] + [
-            [FindingRow(name, f.code, f.severity, f.token_id, f.last_id, f.source, f.message) for f in findings]
-            for name, findings in sorted(read, key=lambda entry: entry[0])
-        ]
+        for connection in {connection for connection, _ in is_required}:
+            tables = TokenizerTables(connection, [name for own, name in is_required if own is connection])
+            for row in tables.rows:
+                found[connection, row.name] = StoredTokenizer(tables, row, is_required[connection, row.name])
+        return [found[key] for key in is_required]
 
     @cached_property
-    def _catalog(self) -> Connection:
+    def catalog(self) -> Connection:
         return self.enter_context(self._database.reading())
 
     @cached_property
     def _temporary(self) -> Connection:
         return self.enter_context(temporary_catalog())
 
-    def _is_stored(self, name: str) -> bool:
+    def is_stored(self, name: str) -> bool:
         # Files need no catalog.
         with suppress(StoreError), self._database.reading() as connection:
             return _has_model(connection, name)
         return False
 
-    def _is_files(self, target: str) -> bool:
+    def is_files(self, target: str, *, stored_first: bool = False) -> bool:
+        if stored_first and self.is_stored(target):
+            return False
         if target.startswith("hf://"):
             return True
-        place = _place_and_choice(target)[0]
+        place, chosen = _place_and_choice(target)
         if not _exists(place):
-            return _is_out_of_reach(place) and not self._is_stored(target)
-        if self._is_stored(target):
+            return _is_out_of_reach(place) and not self.is_stored(target)
+        if chosen and (self.is_stored(target) or self._is_catalog(place)):
+            return False
+        if self.is_stored(target):
             log.info("%s is both a path and a stored model; reading the path", storable(target))
         return True
 
-    def _split(self, targets: Sequence[str]) -> tuple[list[Target], list[str]]:
-        """The stored models, and the targets that are files."""
-        files = [target for target in targets if self._is_files(target)]
-        return [model for target in targets if target not in files for model in self._stored(target, globs=True)], files
+    def _is_catalog(self, place: str) -> bool:
+        return self._database.is_at(place) or is_sqlite_file(place)
 
-    def _stored(self, target: str, *, globs: bool) -> list[Target]:
-        return [Target(self._catalog, name) for name in self._stored_names(target, globs=globs)]
+    def _found(self, target: str, *, stored_first: bool = False, one_model: bool = True) -> Found:
+        if not self.is_files(target, stored_first=stored_first):
+            return self._stored(target, globs=True)
+        names = [self.as_target(read).name for read in self.read([target], one_model=one_model)]
+        self._raise_failures()
+        return Found(self._temporary, names, len(names) == 1)
 
-    def _stored_names(self, target: str, *, globs: bool) -> list[str]:
+    def _stored(self, target: str, *, globs: bool) -> Found:
+        place, chosen = _place_and_choice(target)
+        if chosen and not self.is_stored(target) and self._is_catalog(place):
+            with private_copy(Path(place)) as other, other.reading() as connection:
+                try:
+                    revisions = _chosen_revisions(connection, chosen, globs=globs)
+                except UsageError as error:
+                    raise UsageError(f"{storable(place)}: {error}") from None
+                names = self._copied(other, {f"{storable(place)}#{name}": own for name, own in revisions.items()})
+            return Found(self._temporary, names, list(revisions) == [chosen])
         if not self._database.exists():
             raise UsageError(
                 f"{storable(target)}: no such file or folder, "
                 f"and no catalog at {self._database.path} to look the name up in"
             )
-        return named(self._catalog, [target], globs=globs)
+        if not _has_model(self.catalog, target) and PastName.parse(target):
+            names = self._copied(self._database, _chosen_revisions(self.catalog, target, globs=False))
+            return Found(self._temporary, names, True)
+        names = named(self.catalog, [target], globs=globs)
+        if is_exact := names == [storable(target)]:
+            note_changed_files(self.catalog, names[0])
+        return Found(self.catalog, names, is_exact)
 
-    def _read(self, targets: Sequence[str], *, one_model: bool = False) -> Iterator["Read"]:
+    def _temporary_name(self, key: object, *wanted: str) -> tuple[str, bool]:
+        """A name for the model that `key` stands for, and whether it has yet to be stored under it."""
+        if key in self._in_temporary:
+            return self._in_temporary[key], False
+        # Two targets can have one name, such as old/model and new/model.
+        candidates = chain(wanted, (f"{wanted[-1]} ({number})" for number in count(2)))
+        taken = set(self._in_temporary.values())
+        self._in_temporary[key] = next(name for name in candidates if name not in taken)
+        return self._in_temporary[key], True
+
+    def _copied(self, source: Database, revisions: dict[str, Revision]) -> list[str]:
+        named_here = [(*self._temporary_name(("copy", name), name), revision) for name, revision in revisions.items()]
+        self._temporary.commit()
+        with attached(self._temporary, source.path, side_files.reading_mode(source.path)):
+            copy_revisions(self._temporary, [(name, [revision]) for name, is_new, revision in named_here if is_new])
+            self._temporary.commit()
+        return [name for name, _, _ in named_here]
+
+    def as_target(self, read: "Read") -> Target:
+        identity = read.identity
+        in_full = f"{identity.origin}:{identity.part}" if identity.part else identity.origin
+        name, is_new = self._temporary_name(in_full, identity.name, in_full)
+        if is_new:
+            packed = Packer().pack(read.model, identity.origin)
+            Writer(self._temporary).store(identity._replace(name=name), packed, None)
+        return Target(self._temporary, name)
+
+    def read(self, targets: Sequence[str], *, one_model: bool = False) -> Iterator["Read"]:
+        """The models in targets that are files, read as `ingest` reads them."""
         places_by_choice: dict[str | None, list[str]] = {}
         for place, chosen in map(_place_and_choice, targets):
             places_by_choice.setdefault(chosen, []).append(place)
@@ -172,6 +252,8 @@ class Resolver(ExitStack):
         from catalog.sync.plan import Plan
         from catalog.sync.reading import Read, UnitReader
 
+        if catalogs := [place for place in places if self._is_catalog(place)]:
+            raise UsageError(f"{catalogs[0]} is a catalog; choose one of its models, as in '{catalogs[0]}#NAME'")
         plan, with_result = Plan(places, Options(), one_model=one_model), set()
         with closing(UnitReader(Options())) as reader:
             for unit in plan:
@@ -182,16 +264,6 @@ class Resolver(ExitStack):
                     else:
                         self.failures.append(result.message)
         self.failures += [message for _, message in plan.without_result(with_result)]
-
-    def _stored_temporarily(self, read: "Read") -> Target:
-        identity, name = read.identity, read.identity.name
-        # Two targets can have one name, such as old/model and new/model.
-        if _has_model(self._temporary, name):
-            name = f"{identity.origin}:{identity.part}" if identity.part else identity.origin
-        if not _has_model(self._temporary, name):
-            packed = Packer().pack(read.model, identity.origin)
-            Writer(self._temporary).store(identity._replace(name=name), packed, None)
-        return Target(self._temporary, name)
 
     def _raise_failures(self) -> None:
         if self.failures:

@@ -10,9 +10,11 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from catalog.errors import UsageError
 from catalog.records import ModelRow, RangeRow
-from catalog.store import schema, views
+from catalog.store import schema, tags, views
 
 R = TypeVar("R")
+
+_NAMES_SHOWN = 3
 
 
 def storable(text: str) -> str:
@@ -23,14 +25,24 @@ def storable(text: str) -> str:
         return text.encode(errors="backslashreplace").decode()
 
 
+def some_names(names: Sequence[str]) -> str:
+    shown = ", ".join(names[:_NAMES_SHOWN])
+    return f"{shown} and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else shown
+
+
 def among(column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
     """IN, without SQLite's limit on the number of parameters."""
     return column.in_(select(func.json_each(json.dumps(list(values))).table_valued("value").c.value))
 
 
 def matching(name: ColumnElement[Any], glob: str) -> ColumnElement[bool]:
-    """A name that holds brackets or stars still matches itself."""
-    return name.op("GLOB", is_comparison=True)(storable(glob)) | (name == storable(glob))
+    """A glob of names, or `tag:TAG`. A name that looks like either still matches itself."""
+    glob = storable(glob)
+    matches = name.op("GLOB", is_comparison=True)(glob) | (name == glob)
+    if glob.startswith(tags.PREFIX):
+        has_tag = views.tags.c.tag.op("GLOB", is_comparison=True)(glob.removeprefix(tags.PREFIX))
+        matches |= name.in_(select(views.tags.c.model).where(has_tag))
+    return matches
 
 
 def records(
@@ -42,6 +54,10 @@ def records(
 
 
 def unknown_model(connection: Connection, name: str) -> UsageError:
+    if name.startswith(tags.PREFIX):
+        known = ", ".join(connection.scalars(select(schema.tags.c.tag).distinct().order_by("tag").limit(20)))
+        hint = f"the tags are {known}" if known else "give one with `catalog tag TAG MODEL`"
+        return UsageError(f"{name} does not stand for a model here; {hint}")
     names = connection.scalars(select(schema.models.c.name)).all()
     close = [known for known in names if name.lower() in known.lower()][:3] or difflib.get_close_matches(name, names)
     hint = f"did you mean {' or '.join(map(repr, close))}?" if close else "`catalog models` lists them"

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from sqlalchemy import Connection
+
 from catalog.records import SimilarRow
 from catalog.reports.blocks import layout_of, read_blocks
 from catalog.reports.target import Target
@@ -58,15 +60,17 @@ def _relation(own: _Overlap, other: _Overlap) -> str:
     return "reordered" if has_all_of_other and other_has_all else "overlapping"
 
 
-def similar(target: Target) -> list[SimilarRow]:
-    reference, layout = _ReferenceTokens(target.tokens()), layout_of(target.connection)
-    blocks = {
-        block_id: reference.overlap(tokens) for block_id, tokens in read_blocks(target.connection, layout.block_ids())
-    }
+def similar(target: Target, catalog: Connection) -> list[SimilarRow]:
+    """The models of `catalog`, which need not hold the target."""
+    tokens = target.tokens()
+    reference, layout = _ReferenceTokens(tokens), layout_of(catalog)
+    if catalog is target.connection:
+        del layout.layers[target.name]
+    blocks = {block_id: reference.overlap(tokens) for block_id, tokens in read_blocks(catalog, layout.block_ids())}
     layers = {
         layer_id: _sum(blocks[block_id] for block_id in block_ids) for layer_id, block_ids in layout.blocks.items()
     }
-    own = _sum(layers[layer_id] for layer_id in layout.layers.pop(target.name))
+    own = reference.overlap(tokens)
     ranked = []
     for name, layer_ids in layout.layers.items():
         other = _sum(layers[layer_id] for layer_id in layer_ids)

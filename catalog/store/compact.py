@@ -1,45 +1,27 @@
 """Giving back the space that no revision of any model uses."""
 
 import logging
-from collections.abc import Sequence
 
-from sqlalchemy import Column, Connection, Table, delete, exists, select
+from sqlalchemy import Connection, delete, exists, select
 
-from catalog.store import schema
+from catalog.store import history, schema
 from catalog.store.connection import driver_of, execute_when_unlocked
 from catalog.store.database import Database
 from catalog.store.side_files import log_size
 
 log = logging.getLogger(__name__)
 
-# Each comes after all that can refer to it.
-_SHARED_TABLES = (
-    schema.states,
-    schema.tokenizers,
-    schema.lists,
-    schema.blobs,
-    schema.vocabularies,
-    schema.layers,
-    schema.blocks,
-)
-
-
-def _users_of(table: Table) -> Sequence[Column[int]]:
-    """The columns that refer to it. Rows that are only its own parts, and go with it, do not count."""
-    keys = (key for other in schema.metadata.sorted_tables for key in other.foreign_keys)
-    return [key.parent for key in keys if key.references(table) and key.ondelete != "CASCADE"]
-
 
 def _delete_unused(connection: Connection) -> None:
-    for table in _SHARED_TABLES:
-        unused = [~exists().where(column == table.c.id) for column in _users_of(table)]
+    for table in schema.SHARED_TABLES:
+        unused = [~exists().where(column == table.c.id) for column in schema.users_of(table)]
         if table is schema.blocks:
             unused_ids = select(table.c.id).where(*unused)
             connection.execute(delete(schema.block_tokens).where(schema.block_tokens.c.block_id.in_(unused_ids)))
         connection.execute(delete(table).where(*unused))
 
 
-def compact(database: Database) -> int:
+def compact(database: Database, forget_before: str | None = None) -> int:
     """By how many bytes the catalog's files have shrunk."""
 
     def size_on_disk() -> int:
@@ -47,6 +29,8 @@ def compact(database: Database) -> int:
 
     with database.writing() as connection:
         before = size_on_disk()
+        if forget_before:
+            log.info("forgot %d revision(s)", history.forget_before(connection, forget_before))
         _delete_unused(connection)
     with database.writer() as connection:
         driver = driver_of(connection)

@@ -43,6 +43,12 @@ class Database:
         """Whether there is a catalog to read. An older one is upgraded first."""
         return self._open(create=False)
 
+    def is_at(self, path: str | Path) -> bool:
+        try:
+            return self.path.samefile(path)
+        except (OSError, ValueError):
+            return False
+
     @contextmanager
     def reading(self) -> Iterator[Connection]:
         """One consistent view of the catalog, whatever is written meanwhile."""

@@ -17,10 +17,10 @@ def is_file(path: Path) -> bool:
     except FileNotFoundError:
         return False
     except OSError as error:
-        raise StoreError(f"{path}: it cannot be reached ({error.strerror}); check the path given to --db") from None
+        raise StoreError(f"{path}: it cannot be reached ({error.strerror}); check the path") from None
     if not stat.S_ISREG(mode):
         what = "a folder" if stat.S_ISDIR(mode) else "a pipe, a socket or a device"
-        raise StoreError(f"{path}: this is {what}; give --db the path of a file")
+        raise StoreError(f"{path}: this is {what}; give the path of a catalog file")
     return True
 
 

@@ -216,6 +216,34 @@ revisions = Table(
     sqlite_with_rowid=False,
 )
 
+tags = Table(
+    "_tags",
+    metadata,
+    _part_of("_models", "model_id", primary_key=True),
+    Column("tag", Text, primary_key=True, index=True),
+    sqlite_with_rowid=False,
+)
+
+SHARED_TABLES = (states, tokenizers, lists, blobs, vocabularies, layers, blocks)
+"""Those whose rows are found by digest. Each comes after all that can refer to it."""
+
+
+def _keys_to(table: Table) -> list[ForeignKey]:
+    return [key for other in metadata.tables.values() for key in other.foreign_keys if key.references(table)]
+
+
+def users_of(table: Table) -> list[Column[int]]:
+    """The columns that refer to a shared table's rows, and keep them in the catalog."""
+    return [key.parent for key in _keys_to(table) if key.ondelete != "CASCADE"]
+
+
+def parts_of(table: Table) -> list[Column[int]]:
+    """The columns by which other tables' rows belong to this one's, and come and go with them."""
+    if table is blocks:
+        return [block_tokens.c.block_id]
+    return [key.parent for key in _keys_to(table) if key.ondelete == "CASCADE"]
+
+
 is_head = (revisions.c.model_id == models.c.id) & (revisions.c.number == models.c.head)
 current = models.join(revisions, is_head).join(states).join(tokenizers)
 """Each model with its newest revision, and that revision's state and tokenizer."""

@@ -25,13 +25,16 @@ def has_logged_writes(path: Path) -> bool:
     return log_size(path) > 0
 
 
+def is_in_use(path: Path) -> bool:
+    """Some program has the catalog open, or was killed while it had."""
+    log, index, journal = (_side_file(path, suffix) for suffix in ("wal", "shm", "journal"))
+    return has_logged_writes(path) or journal.exists() or (log.exists() and index.exists())
+
+
 def reading_mode(path: Path) -> Mode:
     """A user who may not write makes no side files: they would stay behind, read-only, and shut the writer out."""
-    log, index, journal = (_side_file(path, suffix) for suffix in ("wal", "shm", "journal"))
-    if os.access(path, os.W_OK) and os.access(log.parent, os.W_OK):
-        return Mode.READ
-    in_use = has_logged_writes(path) or journal.exists() or (log.exists() and index.exists())
-    return Mode.READ if in_use else Mode.READ_UNLOCKED
+    may_write = os.access(path, os.W_OK) and os.access(_side_file(path, "wal").parent, os.W_OK)
+    return Mode.READ if may_write or is_in_use(path) else Mode.READ_UNLOCKED
 
 
 def make_writable(path: Path) -> None:

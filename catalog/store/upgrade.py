@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from catalog.errors import StoreError
 from catalog.resources import data_dir
 from catalog.store.backup import back_up, unused_path
-from catalog.store.connection import Mode, new_engine
+from catalog.store.connection import Mode, explained, new_engine
 from catalog.store.recognition import format_of
 
 if TYPE_CHECKING:
@@ -37,24 +37,28 @@ def _formats() -> list[str]:
     return [script.revision for script in ScriptDirectory.from_config(alembic_config()).walk_revisions()]
 
 
-def _keep_old_copy(path: Path, old_format: str) -> None:
-    if old_format not in _formats():
+def require_known(found: str, path: Path) -> None:
+    if found not in _formats():
         raise StoreError(
-            f"{path}: this catalog is from a newer release (format {old_format}), and it was left untouched; "
+            f"{path}: this catalog is from a newer release (format {found}), and it was left untouched; "
             "upgrade vocab-catalog"
         )
+
+
+def _keep_old_copy(path: Path, old_format: str) -> None:
+    require_known(old_format, path)
     with new_engine(path, Mode.READ).connect() as reader:
         copy = back_up(reader, unused_path(path, f"format-{old_format}"))
     log.info("%s: upgrading the catalog; the old one is kept as %s", path, copy)
 
 
-def upgrade(connection: Connection, path: Path | None) -> None:
+def upgrade(connection: Connection, path: Path | None, *, keeps_old_copy: bool = True) -> None:
     from alembic import command
 
     with connection.begin():
         # Asked again under the write lock: another process may have just done the work.
         found = format_of(connection, path)
-        if found is not None and path is not None:
+        if found is not None and path is not None and keeps_old_copy:
             if found == _formats()[0]:
                 return
             _keep_old_copy(path, found)
@@ -67,3 +71,9 @@ def upgrade(connection: Connection, path: Path | None) -> None:
                 f"{path}: the upgrade was rolled back, since it left dangling references; "
                 "run `catalog db verify` with the older release"
             )
+
+
+def upgrade_copy(copy: Path, original: Path) -> None:
+    """Errors name the original, which is the file that the user knows."""
+    with explained(original), new_engine(copy, Mode.MIGRATE).connect() as connection:
+        upgrade(connection, original, keeps_old_copy=False)

@@ -67,7 +67,7 @@ def _damaged_models(connection: Connection) -> Iterator[str]:
 
     for name, group in groupby(connection.execute(query.order_by("name", "number")), lambda row: row.name):
         *older, head = rows = list(group)
-        if [row.number for row in rows] != list(range(1, head.head + 1)):
+        if [row.number for row in rows] != list(range(head.head - len(older), head.head + 1)):
             yield f"{name}: some of its revisions are missing"
         elif head.vocabulary_id not in intact[schema.vocabularies] or head.vocabulary_id != head.model_vocabulary_id:
             yield f"{name}: its tokens or ranges have changed or are missing"

@@ -66,6 +66,8 @@ findings = _view(
     message=Text,
     arguments=Text,
 )
+revisions = _view("revisions", model=Text, number=Integer, ingested_at=Text, revision=Text, fingerprint=Text)
+tags = _view("tags", model=Text, tag=Text)
 merges = _view("merges", model=Text, rank=Integer, left_piece=Text, right_piece=Text)
 scores = _view("scores", model=Text, token_id=Integer, score=Float)
 added_tokens = _view(

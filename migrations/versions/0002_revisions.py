@@ -1,6 +1,7 @@
 """Whole tokenizers and their history: models get revisions, which point to immutable, shared states."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
@@ -83,6 +84,11 @@ VIEWS = {
     "findings": f"""
         SELECT m.name AS model, d.code, d.severity, d.token_id, d.last_id, d.source, d.message, d.arguments
         FROM {STATE} JOIN _findings AS d ON d.list_id = s.findings_id""",
+    "revisions": """
+        SELECT m.name AS model, r.number, r.ingested_at, r.commit_hash AS revision, lower(hex(v.digest)) AS fingerprint
+        FROM _models AS m JOIN _revisions AS r ON r.model_id = m.id JOIN _states AS s ON s.id = r.state_id
+        JOIN _tokenizers AS k ON k.id = s.tokenizer_id JOIN _vocabularies AS v ON v.id = k.vocabulary_id""",
+    "tags": "SELECT m.name AS model, t.tag FROM _models AS m JOIN _tags AS t ON t.model_id = m.id",
     "merges": f"""
         SELECT m.name AS model, CAST(e.key AS INTEGER) AS rank, {merge_part(0)} AS left_piece,
                {merge_part(1)} AS right_piece
@@ -135,14 +141,14 @@ def create_shared(table: str, *items: Any) -> None:
     op.create_table(table, key, *required(digest=sa.LargeBinary), *items, by_digest)
 
 
-def create_part_of(table: str, parent: str, key: tuple[str, str], *items: Any) -> None:
-    owner = sa.ForeignKeyConstraint([key[0]], [f"{parent}.id"], name=f"_fk{table}_{key[0]}", ondelete="CASCADE")
-    key_columns = required(**dict.fromkeys(key, sa.Integer))
-    op.create_table(table, *key_columns, *items, sa.PrimaryKeyConstraint(*key), owner, sqlite_with_rowid=False)
+def create_part_of(table: str, parent: str, key: dict[str, Any], *items: Any) -> None:
+    first = next(iter(key))
+    owner = sa.ForeignKeyConstraint([first], [f"{parent}.id"], name=f"_fk{table}_{first}", ondelete="CASCADE")
+    op.create_table(table, *required(**key), *items, sa.PrimaryKeyConstraint(*key), owner, sqlite_with_rowid=False)
 
 
 def create_list(table: str, *items: Any) -> None:
-    create_part_of(table, "_lists", ("list_id", "position"), *items)
+    create_part_of(table, "_lists", {"list_id": sa.Integer, "position": sa.Integer}, *items)
 
 
 def create_lists() -> None:
@@ -208,7 +214,7 @@ def create_models() -> None:
     create_part_of(
         "_revisions",
         "_models",
-        ("model_id", "number"),
+        {"model_id": integer, "number": integer},
         *required(digest=blob),
         *uses("_revisions", "_states", "state_id", nullable=False),
         *uses("_revisions", "_lists", "files_id"),
@@ -216,6 +222,7 @@ def create_models() -> None:
         *optional(commit_hash=text),
         *required(ingested_at=text),
     )
+    create_part_of("_tags", "_models", {"model_id": integer, "tag": text}, sa.Index("_ix_tags_tag", "tag"))
 
 
 def rows_digest(table: str, rows: Iterable[Row]) -> bytes:
@@ -318,6 +325,17 @@ def was_intact(old: Row, details: dict[str, list[Row]]) -> bool:
     return bool(hashlib.sha256(ascii(content).encode()).digest()[:16] == old["rows_digest"])
 
 
+def make_room_for(name: str) -> None:
+    """A user may have made a table of their own under a name that is now public, such as `tags`. It is renamed."""
+    run = op.get_bind().exec_driver_sql
+    for kind, sql in run("SELECT type, sql FROM sqlite_master WHERE lower(name) = ?", (name,)).all():
+        if kind == "table":
+            run(f"ALTER TABLE {name} RENAME TO user_{name}")
+        elif kind == "view":
+            run(f"DROP VIEW {name}")
+            run(re.sub(name, f"user_{name}", sql, count=1, flags=re.IGNORECASE))
+
+
 def upgrade() -> None:
     for view in OLD_VIEWS:
         op.execute(f"DROP VIEW {view}")
@@ -327,7 +345,6 @@ def upgrade() -> None:
     op.execute("PRAGMA legacy_alter_table=ON")
     for table in ("_models", *OLD_DETAILS):
         op.rename_table(table, f"_old{table}")
-    op.execute("PRAGMA legacy_alter_table=OFF")
     create_lists()
     create_models()
 
@@ -340,7 +357,9 @@ def upgrade() -> None:
     for table in (*OLD_DETAILS, "_models"):
         op.drop_table(f"_old{table}")
     for name, query in VIEWS.items():
+        make_room_for(name)
         converter.run(f"CREATE VIEW {name} AS {query}")
+    op.execute("PRAGMA legacy_alter_table=OFF")
     for index, shape in MODEL_STATISTICS.items():
         converter.run("INSERT INTO sqlite_stat1 VALUES ('_models', ?, ?)", (index, shape))
     op.execute("ANALYZE sqlite_master")

@@ -1,0 +1,64 @@
+"""Findings as SARIF 2.1.0, which code scanning services show beside the lines that they are about."""
+
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from catalog.checks.check import Check
+from catalog.checks.registry import CHECKS
+from catalog.output.visible import safe
+from catalog.records import CheckReport, FindingRow, Location
+
+_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_LEVELS = {"error": "error", "warning": "warning", "info": "note"}
+_COULD_BE_A_LINK = re.compile(r"\](?=\()")
+
+
+def _message(text: str) -> dict[str, str]:
+    """SARIF reads `[text](address)` as a link, which a token must not become."""
+    return {"text": _COULD_BE_A_LINK.sub(r"\\]", safe(text))}
+
+
+def _rule(check: Check) -> dict[str, Any]:
+    return {
+        "id": check.code,
+        "shortDescription": {"text": check.fault},
+        "fullDescription": {"text": f"{check.fault} {check.consequence}"},
+        "help": {"text": check.remedy, "markdown": check.explanation()},
+        "defaultConfiguration": {"level": _LEVELS[check.severity]},
+    }
+
+
+def _uri(place: str) -> str:
+    """Relative to the current folder where it can be, since services match it against the repository's files."""
+    path = Path(place)
+    if not path.is_absolute():
+        return quote(place, safe="/:@")
+    return quote(path.relative_to(Path.cwd()).as_posix()) if path.is_relative_to(Path.cwd()) else path.as_uri()
+
+
+def _result(finding: FindingRow, location: Location) -> dict[str, Any]:
+    physical: dict[str, Any] = {"artifactLocation": {"uri": _uri(location.path)}}
+    if location.line:
+        physical["region"] = {"startLine": location.line}
+    return {
+        "ruleId": finding.code,
+        "level": _LEVELS[finding.severity],
+        "message": _message(finding.message),
+        "locations": [{"physicalLocation": physical}],
+        "properties": {"model": finding.model, "token_id": finding.token_id, "last_id": finding.last_id},
+    }
+
+
+def sarif_log(report: CheckReport) -> dict[str, Any]:
+    notifications = [{"level": "error", "message": _message(failure)} for failure in report.failures]
+    notifications += [{"level": "note", "message": _message(f"Not checked: {gap}")} for gap in report.not_checked]
+    driver = {"name": "vocab-catalog", "version": version("vocab-catalog"), "rules": list(map(_rule, CHECKS.values()))}
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [{"executionSuccessful": not report.failures, "toolExecutionNotifications": notifications}],
+        "results": list(map(_result, report.findings, report.locations)),
+    }
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}

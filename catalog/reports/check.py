@@ -1,0 +1,147 @@
+"""The findings of some targets, and what could not be checked."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from catalog.checks.registry import check_named
+from catalog.records import CheckReport, FindingRow
+from catalog.reports.adapters import BASE_PROPERTY, Base, find_base, given_base, needs_base, tokens_beyond
+from catalog.reports.locations import locate
+from catalog.reports.resolver import Resolver
+from catalog.reports.selecting import some_names
+from catalog.reports.target import Target
+from catalog.sources.hub.address import SCHEME
+from catalog.store import views
+from catalog.sync.reading import Read
+from catalog.vocabulary.model import Finding
+
+log = logging.getLogger(__name__)
+
+
+class _Checked(NamedTuple):
+    """One model, whether it is stored or has just been read. Most files need no temporary catalog."""
+
+    name: str
+    origin: str
+    paths: list[str]
+    findings: Sequence[Finding]
+    gaps: list[str]
+    """What was not checked, and why."""
+
+
+class _Facts(NamedTuple):
+    partial: bool
+    tokens_in_code: bool
+    vocab_size: int | None
+    embedding_rows: int | None
+    properties: Mapping[str, str]
+    is_local: bool
+
+
+def _gaps(facts: _Facts) -> Iterator[str]:
+    if facts.partial:
+        yield "roles, markers and merges against the base vocabulary, which is in no file"
+    elif facts.tokens_in_code:
+        yield "roles and markers against the special tokens, which are kept in code"
+    if facts.embedding_rows is None and facts.vocab_size is None:
+        yield "ids against the embedding's size, with neither weights nor a configured size"
+    elif facts.embedding_rows is None:
+        yield "the configured size against the embedding, without safetensors or GGUF weights"
+    elif not facts.is_local:
+        yield "the values in the weights on the Hub, of which only the header was read"
+    if "chat_template_digest" not in facts.properties:
+        yield "markers and stop tokens against a chat template, as there is none"
+
+
+def _of_stored(target: Target) -> _Checked:
+    row, view = target.row, views.findings.c
+    query = select(*(view[name] for name in Finding._fields)).where(view.model == target.name)
+    findings = [Finding(*found) for found in target.connection.execute(query)]
+    is_local = not row.origin.startswith(SCHEME)
+    gaps = list(
+        _gaps(_Facts(row.partial, row.tokens_in_code, row.vocab_size, row.embedding_rows, target.properties, is_local))
+    )
+    if target.tokenizer.row.rule_id is None:
+        gaps.append("all that release 0.1.0, which stored it, did not check; `catalog refresh` reads it again")
+    return _Checked(target.name, row.origin, [source.path for source in target.sources], findings, gaps)
+
+
+def _of_files(read: Read) -> _Checked:
+    identity, model = read
+    is_local = not identity.origin.startswith(SCHEME) or identity.cached_at is not None
+    facts = _Facts(
+        model.partial,
+        model.tokens_in_code,
+        model.vocab_size,
+        model.embedding_rows,
+        model.tokenizer.properties,
+        is_local,
+    )
+    paths = [source.path for source in model.sources]
+    return _Checked(identity.name, identity.origin, paths, model.findings, list(_gaps(facts)))
+
+
+def _with_base(checked: _Checked, adapter: Target, base: Base | None) -> _Checked:
+    if base is None:
+        name = adapter.properties[BASE_PROPERTY]
+        fact = (
+            f"its base {name} is no local folder or stored model, and not in the Hub's cache"
+            if name
+            else "it names no base"
+        )
+        log.info(
+            "%s is an adapter, and %s; give --base TARGET to check its ids against the base's rows", checked.name, fact
+        )
+        return checked._replace(gaps=[*checked.gaps, "an adapter's ids against its base, which was not found"])
+    reported = {(finding.code, finding.token_id) for finding in checked.findings}
+    beyond = [finding for finding in tokens_beyond(adapter, base) if (finding.code, finding.token_id) not in reported]
+    gaps = [gap for gap in checked.gaps if "embedding" not in gap]
+    return checked._replace(findings=[*beyond, *checked.findings], gaps=gaps)
+
+
+def _checked_models(resolver: Resolver, targets: Sequence[str], base_target: str | None) -> list[_Checked]:
+    given = given_base(resolver, base_target) if base_target else None
+    adapters = 0
+
+    def with_base(checked: _Checked, adapter: Target, *, may_use_network: bool) -> _Checked:
+        nonlocal adapters
+        adapters += 1
+        return _with_base(checked, adapter, given or find_base(resolver, adapter, may_use_network=may_use_network))
+
+    stored, files = resolver.split(targets)
+    from_catalog, from_files = [], []
+    for target in stored:
+        checked = _of_stored(target)
+        if needs_base(target.properties, target.row.embedding_rows):
+            checked = with_base(checked, target, may_use_network=False)
+        from_catalog.append(checked)
+    for read in resolver.read(files):
+        checked = _of_files(read)
+        if needs_base(read.model.tokenizer.properties, read.model.embedding_rows):
+            is_from_hub = read.identity.origin.startswith(SCHEME) and read.identity.cached_at is None
+            checked = with_base(checked, resolver.as_target(read), may_use_network=is_from_hub)
+        from_files.append(checked)
+    if given and not adapters:
+        log.info("--base was not used: no target is an adapter that lacks an embedding of its own")
+    return from_catalog + sorted(from_files, key=lambda checked: checked.name)
+
+
+def check(resolver: Resolver, targets: Sequence[str], ignore: Collection[str], base: str | None) -> CheckReport:
+    ignored = {check_named(code).code for code in ignore}
+    models = _checked_models(resolver, targets, base)
+    rows, locations = [], []
+    models_by_gap: dict[str, list[str]] = defaultdict(list)
+    for model in models:
+        kept = [finding for finding in model.findings if finding.code not in ignored]
+        rows += [FindingRow(model.name, f.code, f.severity, f.token_id, f.last_id, f.source, f.message) for f in kept]
+        locations += locate(kept, model.origin, model.paths)
+        for gap in model.gaps:
+            models_by_gap[gap].append(model.name)
+    not_checked = [gap if len(models) == 1 else f"{gap} ({some_names(names)})" for gap, names in models_by_gap.items()]
+    if not resolver.failures:
+        log.info("checked %d %s", len(models), "model" if len(models) == 1 else "models")
+    return CheckReport(tuple(rows), tuple(locations), tuple(not_checked), tuple(resolver.failures))

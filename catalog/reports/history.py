@@ -1,0 +1,143 @@
+"""A model's revisions, each with what changed since the one before."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, Table, select
+
+from catalog.errors import UsageError
+from catalog.inputs.dates import parse_day
+from catalog.records import HistoryRow
+from catalog.reports.blocks import read_blocks
+from catalog.reports.selecting import named
+from catalog.store import schema
+from catalog.store.history import Revision, histories
+
+_PAST = re.compile(r"(?P<name>.+?)(?:~(?P<back>[0-9]{0,9})|@\{(?P<day>[^{}]*)\})", re.DOTALL)
+
+
+class PastName(NamedTuple):
+    """`NAME~1`, or `NAME@{2026-11-25}`."""
+
+    name: str
+    back: int | None
+    day: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> "PastName | None":
+        found = _PAST.fullmatch(text)
+        if found is None:
+            return None
+        return cls(found["name"], None if found["back"] is None else int(found["back"] or 1), found["day"])
+
+    def among(self, revisions: Sequence[Revision]) -> Revision:
+        hint = f"`catalog history {self.name}` lists them"
+        if self.back is not None:
+            if self.back >= len(revisions):
+                raise UsageError(f"{self.name} has only {len(revisions) - 1} earlier revision(s); {hint}")
+            return revisions[-1 - self.back]
+        day = parse_day(self.day or "").isoformat()
+        until_then = [revision for revision in revisions if revision.ingested_at[:10] <= day]
+        if not until_then:
+            raise UsageError(f"{self.name} has no revision from {day} or before; {hint}")
+        return until_then[-1]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+class _State:
+    def __init__(self, connection: Connection, state_id: int) -> None:
+        self._connection = connection
+        query = select(schema.states, schema.tokenizers, schema.vocabularies.c.token_count)
+        query = query.add_columns(schema.vocabularies.c.digest.label("fingerprint"))
+        tables = schema.states.join(schema.tokenizers).join(schema.vocabularies)
+        self.row = connection.execute(query.select_from(tables).where(schema.states.c.id == state_id)).one()
+
+    def members(self, table: Table, list_id: int | None) -> Sequence[Row[Any]]:
+        return self._connection.execute(select(table).where(table.c.list_id == list_id)).all()
+
+    def blocks(self) -> set[int]:
+        links, members = schema.vocabulary_layers, schema.layer_blocks
+        query = select(members.c.block_id).join(links, links.c.layer_id == members.c.layer_id)
+        return set(self._connection.scalars(query.where(links.c.vocabulary_id == self.row.vocabulary_id)))
+
+    def findings(self) -> Counter[tuple[str, str, int | None]]:
+        return Counter((f.severity, f.code, f.token_id) for f in self.members(schema.findings, self.row.findings_id))
+
+
+def _token_changes(connection: Connection, old: _State, new: _State) -> Iterator[str]:
+    old_blocks, new_blocks = old.blocks(), new.blocks()
+    olds, news = (
+        {
+            token.piece if token.id is None else token.id: token
+            for _, block in read_blocks(connection, own)
+            for token in block
+        }
+        for own in (old_blocks - new_blocks, new_blocks - old_blocks)
+    )
+    if added := len(news.keys() - olds.keys()):
+        yield f"+{_counted(added, 'token')}"
+    if removed := len(olds.keys() - news.keys()):
+        yield f"-{_counted(removed, 'token')}"
+    pairs = [(olds[key], news[key]) for key in olds.keys() & news.keys() if olds[key] != news[key]]
+    if replaced := sum(one.piece != other.piece for one, other in pairs):
+        yield f"{_counted(replaced, 'token')} changed"
+    if len(pairs) > replaced:
+        yield f"{_counted(len(pairs) - replaced, 'token')} retyped"
+
+
+def _changed_settings(old: _State, new: _State) -> list[str]:
+    olds, news = (
+        {(r.role, r.token_id, r.piece, r.effective) for r in s.members(schema.roles, s.row.roles_id)}
+        for s in (old, new)
+    )
+    changed = sorted({claim[0] for claim in olds ^ news})
+    values = [{(p.key, p.value_id) for p in s.members(schema.properties, s.row.properties_id)} for s in (old, new)]
+    changed += sorted({key.removesuffix("_digest") for key, _ in values[0] ^ values[1]})
+    columns = {"merges_id": "merges", "scores_id": "scores", "format": "format", "partial": "completeness"}
+    changed += [name for column, name in columns.items() if getattr(old.row, column) != getattr(new.row, column)]
+    # New tokens change these too, and are reported already.
+    if old.row.vocabulary_id == new.row.vocabulary_id:
+        changed += ["flags"] if old.row.added_id != new.row.added_id else []
+        changed += ["encoding rule"] if old.row.rule_id != new.row.rule_id else []
+    return list(dict.fromkeys(changed))
+
+
+def _changes(connection: Connection, old: _State, new: _State) -> Iterator[str]:
+    yield from _token_changes(connection, old, new)
+    yield from (f"{name} changed" for name in _changed_settings(old, new))
+    for size in ("vocab_size", "embedding_rows"):
+        before, after = getattr(old.row, size), getattr(new.row, size)
+        if before != after:
+            yield f"{size} from {before or 'unknown'} to {after or 'unknown'}"
+    before, after = old.findings(), new.findings()
+    for severity in ("error", "warning"):
+        if come := sum(count for key, count in (after - before).items() if key[0] == severity):
+            yield _counted(come, f"new {severity}")
+        if gone := sum(count for key, count in (before - after).items() if key[0] == severity):
+            yield f"{_counted(gone, severity)} gone"
+
+
+def _first_summary(state: _State) -> str:
+    severities = Counter(key[0] for key in state.findings().elements())
+    found = [_counted(severities[severity], severity) for severity in ("error", "warning") if severities[severity]]
+    return ", ".join([_counted(state.row.token_count, "token"), *found])
+
+
+def history(connection: Connection, model: str) -> list[HistoryRow]:
+    [name] = named(connection, [model], globs=False)
+    rows, previous = [], None
+    for revision in histories(connection, [name])[name]:
+        state = _State(connection, revision.state_id)
+        if previous is None:
+            summary = _first_summary(state)
+        else:
+            summary = ", ".join(_changes(connection, previous, state)) or "other details changed"
+        fingerprint = state.row.fingerprint.hex()
+        rows.append(HistoryRow(revision.number, revision.ingested_at, revision.commit_hash, fingerprint, summary))
+        previous = state
+    return rows
