@@ -1,0 +1,1 @@
+"""The reserved tokens of well-known models, as small text files that ship with the catalog."""

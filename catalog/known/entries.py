@@ -1,0 +1,217 @@
+"""Finding the bundled entries, and reading one."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from catalog.errors import FormatError, SourceError
+from catalog.known.entry import COMPLETE, COPY, EFFECTIVE, FIRST_LINE, FLAG_WORDS, MAKERS_OWN, PARTIAL, Entry, Sample
+from catalog.known.fields import split_fields
+from catalog.known.runs import Run, Series
+from catalog.resources import data_dir
+from catalog.vocabulary import limits
+from catalog.vocabulary.model import Role, Source
+from catalog.vocabulary.ranges import Span
+from catalog.vocabulary.tokens import RESERVED_KINDS, Token
+
+# A scan of folders passes over this suffix, so an entry is never mistaken for a pasted list of tokens.
+SUFFIX = ".known"
+
+T = TypeVar("T")
+Field = str | None
+
+_FLAGS = {word: flag for flag, word in FLAG_WORDS.items()}
+_KINDS: dict[Field, str] = {kind: kind for kind in sorted(RESERVED_KINDS)}
+_REQUIRED = ("title", "family", "origin", "provenance", "listing", "token-count")
+_HEX = re.compile(r"(?:[0-9a-f]{2})*")
+_MAX_SQLITE_INTEGER = 2**63 - 1
+
+
+def known_entries() -> list[Path]:
+    """The bundled files. A file's stem is its entry's name."""
+    return sorted((data_dir("seeds") / "known").glob(f"*{SUFFIX}"), key=lambda path: path.stem)
+
+
+def read_entry(path: Path) -> Entry:
+    try:
+        limits.check_size(path.stat().st_size, str(path))
+        data = path.read_bytes()
+    except OSError as error:
+        raise SourceError(f"{path}: {error.strerror}; check the path and its permissions") from None
+    try:
+        first, *lines = data.decode().split("\n")
+    except UnicodeDecodeError as error:
+        number = data.count(b"\n", 0, error.start) + 1
+        raise FormatError(f"{path}:{number}: not UTF-8; make the entry again with `catalog known`") from None
+    if first.strip() != FIRST_LINE:
+        raise FormatError(f"{path}:1: not an entry that this release reads; one begins with `{FIRST_LINE}`")
+    reader = _Reader()
+    for number, line in enumerate(lines, 2):
+        try:
+            if fields := split_fields(line):
+                reader.read(fields)
+        except FormatError as error:
+            raise FormatError(f"{path}:{number}: {error}") from None
+    for key in _REQUIRED:
+        if key not in reader.facts:
+            raise FormatError(f"{path}: it has no `{key}` line; make the entry again with `catalog known`")
+    return reader.entry(path.stem)
+
+
+def _text(field: Field) -> str:
+    if field is None:
+        raise FormatError('a value is missing; give one, or write "-" in quotes for a hyphen')
+    return field
+
+
+def _number(field: Field, highest: int = limits.MAX_ID) -> int:
+    text = _text(field)
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= highest):
+        raise FormatError(f"{text[:40]!a} is not a whole number from 0 to {highest:,}; correct it")
+    return int(text)
+
+
+def _size(field: Field) -> int:
+    return _number(field, limits.MAX_ID + 1)
+
+
+def _span(field: Field) -> Span:
+    first, dash, last = _text(field).partition("-")
+    start = _number(first)
+    end = _number(last) if dash else start
+    if end < start:
+        raise FormatError(f"the range {start}-{end} runs backwards; put the lower id first")
+    return start, end
+
+
+def _hex(field: Field, digits: int | None = None) -> str:
+    text = _text(field)
+    if not _HEX.fullmatch(text) or digits not in (None, len(text)):
+        raise FormatError(f"{text[:70]!a} is not {digits or 'pairs of'} lower-case hexadecimal digits; correct it")
+    return text
+
+
+def _choice(field: Field, choices: Mapping[Field, T]) -> T:
+    if field not in choices:
+        words = ", ".join(word or "-" for word in choices)
+        raise FormatError(f"{(field or '-')[:40]!a} is not allowed here; choose from {words}")
+    return choices[field]
+
+
+def _require_count(fields: Sequence[Field], fewest: int, most: int, form: str) -> None:
+    if not fewest <= len(fields) <= most:
+        raise FormatError(f"the line has {len(fields)} field(s); write `{form}`, with quotes around any spaces")
+
+
+_SINGLE_VALUES: dict[str, Callable[[Field], object]] = {
+    "title": _text,
+    "family": _text,
+    "origin": _text,
+    "revision": _text,
+    "provenance": lambda field: _choice(field, {MAKERS_OWN: True, COPY: False}),
+    "listing": lambda field: _choice(field, {COMPLETE: True, PARTIAL: False}),
+    "token-count": _size,
+    "vocab-size": _size,
+    "embedding-rows": _size,
+}
+
+
+def _fact(key: str, fields: Sequence[Field]) -> object:
+    if key == "ordinary":
+        return tuple(map(_span, fields[1:]))
+    if key == "sample":
+        _require_count(fields, 3, len(fields), "sample DIGEST ID...")
+        return Sample(_hex(fields[1], 32), tuple(map(_number, fields[2:])))
+    if key not in _SINGLE_VALUES:
+        keys = ", ".join([*_SINGLE_VALUES, "ordinary", "sample", "file", "role"])
+        raise FormatError(f"{key[:40]!a} cannot begin a line; begin with an id or one of {keys}")
+    _require_count(fields, 2, 2, f"{key} VALUE")
+    return _SINGLE_VALUES[key](fields[1])
+
+
+def _source(fields: Sequence[Field]) -> Source:
+    _require_count(fields, 5, 5, "file ORIGIN FORMAT SIZE SHA256")
+    _, path, file_format, size, sha256 = fields
+    return Source(
+        _text(path),
+        _text(file_format),
+        None if size is None else _number(size, _MAX_SQLITE_INTEGER),
+        None if sha256 is None else _hex(sha256, 64),
+    )
+
+
+def _role(fields: Sequence[Field]) -> Role:
+    _require_count(fields, 5, 6, f"role ROLE ID PIECE FILE [{EFFECTIVE}]")
+    _, role, token_id, piece, source = fields[:5]
+    effective = len(fields) == 6 and _choice(fields[5], {EFFECTIVE: True})
+    # A config can point past the highest id that a token may have.
+    number = None if token_id is None else _number(token_id, _MAX_SQLITE_INTEGER)
+    return Role(_text(role), number, piece, _text(source), effective)
+
+
+def _run(fields: Sequence[Field]) -> Run:
+    _require_count(fields, 4, 5, "IDS KIND SPECIAL PIECE [BYTES]")
+    kind, special, piece = _choice(fields[1], _KINDS), _choice(fields[2], _FLAGS), _text(fields[3])
+    span = None if fields[0] is None else _span(fields[0])
+    if span is None or span[0] == span[1]:
+        data = bytes.fromhex(_hex(fields[4])) if len(fields) == 5 else piece.encode()
+        return Run(Token(span[0] if span else None, piece, data, kind, special))
+    _require_count(fields, 4, 4, "FIRST-LAST KIND SPECIAL PATTERN")
+    size = span[1] - span[0] + 1
+    series = Series.parse(piece, size)
+    return Run(Token(span[0], series.piece(0), series.piece(0).encode(), kind, special), size, series)
+
+
+class _Reader:
+    """Gathers the lines of one file."""
+
+    def __init__(self) -> None:
+        self.facts: dict[str, Any] = {}
+        self._sources: list[Source] = []
+        self._roles: list[Role] = []
+        self._runs: list[Run] = []
+        self._next_id = 0
+        self._token_count = 0
+
+    def read(self, fields: Sequence[Field]) -> None:
+        key = fields[0]
+        if key is None or key[:1].isdigit():
+            self._add(_run(fields))
+        elif key == "file":
+            self._sources.append(_source(fields))
+        elif key == "role":
+            self._roles.append(_role(fields))
+        elif key in self.facts:
+            raise FormatError(f"`{key}` is given twice; remove one")
+        else:
+            self.facts[key] = _fact(key, fields)
+
+    def _add(self, run: Run) -> None:
+        if run.first.id is not None:
+            if run.first.id < self._next_id:
+                raise FormatError(f"id {run.first.id} comes after id {self._next_id - 1}; list each once, rising")
+            self._next_id = run.first.id + run.size
+        self._token_count += run.size
+        limits.check_count(self._token_count)
+        self._runs.append(run)
+
+    def entry(self, name: str) -> Entry:
+        facts = self.facts
+        return Entry(
+            name=name,
+            title=facts["title"],
+            family=facts["family"],
+            origin=facts["origin"],
+            revision=facts.get("revision"),
+            makers_own=facts["provenance"],
+            complete=facts["listing"],
+            token_count=facts["token-count"],
+            vocab_size=facts.get("vocab-size"),
+            embedding_rows=facts.get("embedding-rows"),
+            ordinary=facts.get("ordinary", ()),
+            sample=facts.get("sample"),
+            sources=tuple(self._sources),
+            roles=tuple(self._roles),
+            runs=tuple(self._runs),
+        )

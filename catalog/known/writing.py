@@ -1,0 +1,51 @@
+"""An entry as the text of its file."""
+
+from catalog.known.entry import COMPLETE, COPY, EFFECTIVE, FIRST_LINE, FLAG_WORDS, MAKERS_OWN, PARTIAL, Entry
+from catalog.known.fields import join_fields
+from catalog.known.runs import Run
+from catalog.vocabulary.model import Role
+from catalog.vocabulary.ranges import span_label
+
+
+def _facts(entry: Entry) -> list[str]:
+    facts = {
+        "title": entry.title,
+        "family": entry.family,
+        "origin": entry.origin,
+        "revision": entry.revision,
+        "provenance": MAKERS_OWN if entry.makers_own else COPY,
+        "listing": COMPLETE if entry.complete else PARTIAL,
+        "token-count": entry.token_count,
+        "vocab-size": entry.vocab_size,
+        "embedding-rows": entry.embedding_rows,
+    }
+    lines = [join_fields(key, value) for key, value in facts.items() if value is not None]
+    if entry.ordinary:
+        lines.append(join_fields("ordinary", *(span_label(*span) for span in entry.ordinary)))
+    if entry.sample:
+        lines.append(join_fields("sample", entry.sample.digest, *entry.sample.ids))
+    return lines
+
+
+def _role_line(role: Role) -> str:
+    line = join_fields("role", role.role, role.token_id, role.piece, role.source)
+    return f"{line} {EFFECTIVE}" if role.effective else line
+
+
+def _token_line(run: Run) -> str:
+    token, flag = run.first, FLAG_WORDS[run.first.special]
+    if run.series:
+        return join_fields(span_label(run.ids[0], run.ids[-1]), token.kind, flag, run.series.pattern(run.size))
+    if token.data == token.piece.encode():
+        return join_fields(token.id, token.kind, flag, token.piece)
+    return join_fields(token.id, token.kind, flag, token.piece, token.data.hex())
+
+
+def text_of_entry(entry: Entry) -> str:
+    sections = [
+        [FIRST_LINE, *_facts(entry)],
+        [join_fields("file", source.path, source.format, source.size, source.sha256) for source in entry.sources],
+        [_role_line(role) for role in entry.roles],
+        [_token_line(run) for run in entry.runs],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"

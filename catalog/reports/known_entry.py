@@ -1,0 +1,146 @@
+"""A model's reserved tokens, roles and sizes, as the text of an entry for a well-known model."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+from catalog.errors import SourceError, UsageError
+from catalog.known.departures import is_padding
+from catalog.known.entries import read_entry
+from catalog.known.entry import Entry, Sample
+from catalog.known.runs import fold
+from catalog.known.writing import text_of_entry
+from catalog.records import SourceRow
+from catalog.reports.target import Target
+from catalog.vocabulary.model import Role, Source
+from catalog.vocabulary.ranges import join_spans
+from catalog.vocabulary.tokens import NORMAL, UNASSIGNED, Token
+
+log = logging.getLogger(__name__)
+
+_PUBLIC_PLACE = re.compile(r"(?!file:|known:|ollama:)[a-z][a-z0-9+.-]+:\S+")
+_CODE = "code"
+_SAMPLE_SIZE = 16
+
+
+def entry_text(
+    target: Target,
+    *,
+    title: str | None = None,
+    family: str | None = None,
+    origin: str | None = None,
+    revision: str | None = None,
+    makers_own: bool | None = None,
+    code: Mapping[str, Path] | None = None,
+) -> str:
+    """`origin` is the public place of the model's files, and takes the place of their local path.
+
+    `code` records source files that a preset was compared with, each under its own public place.
+    """
+    title = title or target.name
+    entry = _entry(target, title, family or title, origin or target.row.origin, bool(makers_own))
+    sources = [*entry.sources, *_code_sources(code or {})]
+    return text_of_entry(replace(entry, revision=revision or target.row.revision, sources=sources))
+
+
+def renewed(
+    target: Target,
+    path: Path,
+    *,
+    title: str | None = None,
+    family: str | None = None,
+    origin: str | None = None,
+    revision: str | None = None,
+    makers_own: bool | None = None,
+    code: Mapping[str, Path] | None = None,
+) -> str:
+    """As `entry_text`, but what neither the caller nor the model gives is kept from the entry at `path`."""
+    old = read_entry(path)
+    origin = origin or (target.row.origin if _PUBLIC_PLACE.fullmatch(target.row.origin) else old.origin)
+    if makers_own is None:
+        makers_own = old.makers_own
+        if makers_own and origin != old.origin:
+            log.warning("%s: the origin is new, and still called the maker's own; add --copy if it is not", path)
+    entry = _entry(target, title or old.title, family or old.family, origin, makers_own)
+    revision, code_sources = revision or target.row.revision, _code_sources(code or {})
+    # The old revision, and the code that the old files were compared with, say nothing about other files.
+    if _contents(entry.sources) == _contents(old.sources):
+        revision = revision or old.revision
+        code_sources = code_sources or [source for source in old.sources if source.format == _CODE]
+    elif old.revision and not revision:
+        log.warning("%s: the files are not those of revision %s; name theirs with --revision", path, old.revision)
+    return text_of_entry(replace(entry, revision=revision, sources=[*entry.sources, *code_sources]))
+
+
+def _entry(target: Target, title: str, family: str, origin: str, makers_own: bool) -> Entry:
+    """All but the revision and the code."""
+    origin = _public(origin)
+    if not f"{title}{family}".isprintable():
+        raise UsageError(f"{title!a} and {family!a} cannot be a title and a family; use printable characters")
+    tokens = target.tokens()
+    ordinary = [(run.first_id, run.last_id) for run in target.ranges if not run.reserved and run.kind != UNASSIGNED]
+    return Entry(
+        name=target.name,
+        title=title,
+        family=family,
+        origin=origin,
+        revision=None,
+        makers_own=makers_own,
+        complete=target.closed,
+        token_count=target.row.token_count,
+        vocab_size=target.row.vocab_size,
+        embedding_rows=target.row.embedding_rows,
+        ordinary=join_spans(ordinary),
+        sample=None if target.row.partial else _sample(tokens),
+        sources=[_public_source(source, target.row.origin, origin) for source in target.sources],
+        roles=[Role(row.role, row.token_id, row.piece, row.source, row.effective) for row in target.roles],
+        runs=fold(token for token in tokens if token.reserved and not (is_padding(token) and target.is_converted)),
+    )
+
+
+def _public(origin: str) -> str:
+    if not _PUBLIC_PLACE.fullmatch(origin) or not origin.isprintable():
+        raise UsageError(
+            f"{origin!a} is not a public place, which an entry needs; give --origin, "
+            "such as hf://org/name, github:owner/repo/path or pypi:package/path"
+        )
+    return origin.rstrip("/")
+
+
+def _public_source(source: SourceRow, own_origin: str, origin: str) -> Source:
+    path = source.path
+    if path == own_origin or path.startswith(f"{own_origin}/"):
+        path = origin + path.removeprefix(own_origin)
+    elif not _PUBLIC_PLACE.fullmatch(path):
+        # A file that was joined in from another folder. This class splits at both kinds of slash.
+        path = f"{origin}/{PureWindowsPath(path).name}"
+    return Source(path, source.format, source.size, source.sha256)
+
+
+def _code_sources(code: Mapping[str, Path]) -> list[Source]:
+    sources = []
+    for origin, path in code.items():
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            raise SourceError(f"{path}: {error.strerror}; check the path and its permissions") from None
+        sources.append(Source(_public(origin), _CODE, len(data), hashlib.sha256(data).hexdigest()))
+    return sources
+
+
+def _contents(sources: Sequence[Source]) -> set[str]:
+    """What was read, wherever it lay. A preset has only a name."""
+    return {source.sha256 or source.path for source in sources if source.format != _CODE}
+
+
+def _sample(tokens: Sequence[Token]) -> Sample | None:
+    bytes_by_id = {token.id: token.data for token in tokens if token.kind == NORMAL and token.id is not None}
+    ids = sorted(bytes_by_id)
+    if not ids:
+        return None
+    # The middle of each of equal stretches. Fine-tunes that overwrite ordinary tokens take the very last ones.
+    chosen = {ids[len(ids) * (2 * stretch + 1) // (2 * _SAMPLE_SIZE)] for stretch in range(_SAMPLE_SIZE)}
+    return Sample.of(sorted(chosen), bytes_by_id)

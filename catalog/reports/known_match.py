@@ -1,0 +1,134 @@
+"""Which well-known model a model's reserved ids match, and how they depart from it."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from catalog.known.departures import MISSING, REPLACED, Agreement
+from catalog.known.entries import known_entries, read_entry
+from catalog.known.entry import Entry, Sample
+from catalog.reports.blocks import layout_of, read_blocks
+from catalog.reports.target import Target
+from catalog.vocabulary.kinds import SPECIAL_NAMES
+from catalog.vocabulary.tokens import Token
+
+# Unrelated models put the same few names at their first ids. A higher id follows from the size of one base vocabulary.
+_FIRST_TELLING_ID = 1000
+_ENOUGH_HIGH_IDS = 2
+_ENOUGH_UNUSUAL_NAMES = 8
+_ENOUGH_WITH_EQUAL_SIZE = 5
+
+
+@dataclass(frozen=True)
+class KnownMatch:
+    name: str
+    """The entry's name. In a tie, the first of `tied`."""
+    title: str
+    summary: str
+    tied: tuple[str, ...] = ()
+    """The names of all the entries that fit equally well, if several do."""
+    ordinary_compared: bool = False
+    """A sample of the ordinary tokens is the same too. False if the model or the entry has none to compare."""
+
+
+def nearest_known(target: Target) -> KnownMatch | None:
+    """None unless the evidence is good. It reads the bundled entries, so they need not be in the catalog."""
+    return nearest_among(target, _bundled())
+
+
+@cache
+def _bundled() -> list[Entry]:
+    return [read_entry(path) for path in known_entries()]
+
+
+def nearest_among(target: Target, entries: Sequence[Entry]) -> KnownMatch | None:
+    model = _ModelTokens(target)
+    near = [entry for entry in entries if model.reserves_an_id_of(entry)]
+    sampled = model.ordinary_at({token_id for entry in near if entry.sample for token_id in entry.sample.ids})
+    bytes_by_id = {token_id: token.data for token_id, token in (sampled | model.reserved).items()}
+
+    fitting = []
+    for entry in near:
+        sample = None if target.row.partial else entry.sample
+        if sample and Sample.of(sample.ids, bytes_by_id) != sample:
+            continue
+        agreement = model.agreement_with(entry)
+        if agreement.same and (sample or _convinces_alone(agreement, target)):
+            fitting.append(agreement)
+    if not fitting:
+        return None
+    best = min(map(_rank, fitting))
+    return _match([agreement for agreement in fitting if _rank(agreement) == best], target)
+
+
+class _ModelTokens:
+    """A model's reserved tokens. Its ordinary ones are many, so only those that are asked for are read."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        layout = layout_of(target.connection, [target.name])
+        self._ordinary_blocks = layout.block_ids(reserved=False)
+        self.reserved = self._read(layout.block_ids(reserved=True), None)
+        self._reserved_ids = sorted(self.reserved)
+
+    def _read(self, blocks: Collection[int], ids: Collection[int] | None) -> dict[int, Token]:
+        found = read_blocks(self._target.connection, blocks, ids)
+        return {token.id: token for _, tokens in found for token in tokens if token.id is not None}
+
+    def ordinary_at(self, ids: Collection[int]) -> dict[int, Token]:
+        return self._read(self._ordinary_blocks, ids) if ids and self._ordinary_blocks else {}
+
+    def reserves_an_id_of(self, entry: Entry) -> bool:
+        """It has one of the entry's tokens at the same id. This spares most entries the full comparison."""
+        ids = self._reserved_ids
+        for run in entry.runs:
+            start = run.first.id
+            if start is None:
+                continue
+            for token_id in ids[bisect_left(ids, start) : bisect_left(ids, start + run.size)]:
+                piece = run.series.piece(token_id - start) if run.series else run.first.piece
+                if self.reserved[token_id].piece == piece:
+                    return True
+        return False
+
+    def agreement_with(self, entry: Entry) -> Agreement:
+        others = [token_id for run in entry.runs for token_id in run.ids if token_id not in self.reserved]
+        return Agreement.between(entry, self.reserved, self.ordinary_at(others), closed=self._target.closed)
+
+
+def _convinces_alone(agreement: Agreement, target: Target) -> bool:
+    """The reserved ids and the sizes are evidence enough, where the ordinary tokens cannot be compared."""
+    same, departures = agreement.same, agreement.departures
+    if len(same) <= departures[REPLACED] + departures[MISSING]:
+        return False
+    high = sum((token.id or 0) >= _FIRST_TELLING_ID for token in same)
+    unusual = sum(token.piece not in SPECIAL_NAMES for token in same)
+    if high >= _ENOUGH_HIGH_IDS or unusual >= _ENOUGH_UNUSUAL_NAMES:
+        return True
+    return _has_size_of(agreement.entry, target) and (high > 0 or len(same) >= _ENOUGH_WITH_EQUAL_SIZE)
+
+
+def _has_size_of(entry: Entry, target: Target) -> bool:
+    row = target.row
+    own = {row.vocab_size, row.embedding_rows, row.token_count if target.closed else None}
+    known = {entry.vocab_size, entry.embedding_rows, entry.token_count if entry.complete else None}
+    return bool((own & known) - {None})
+
+
+def _rank(agreement: Agreement) -> tuple[int, bool]:
+    """A partial model also fits every later version that only adds tokens, so an entry that it lists in full wins."""
+    return agreement.distance, agreement.unlisted > 0
+
+
+def _match(best: Sequence[Agreement], target: Target) -> KnownMatch:
+    names = tuple(agreement.entry.name for agreement in best)
+    title = " or ".join(agreement.entry.title for agreement in best)
+    compared = not target.row.partial and all(agreement.entry.sample for agreement in best)
+    if len(best) == 1:
+        return KnownMatch(names[0], title, title + best[0].wording, (), compared)
+    if len({agreement.wording for agreement in best}) == 1:
+        summary = f"{title} (a tie){best[0].wording}"
+    else:
+        summary = "; or ".join(agreement.entry.title + agreement.wording for agreement in best) + " (a tie)"
+    return KnownMatch(names[0], title, summary, names, compared)
