@@ -1,12 +1,13 @@
 """How a model's reserved ids agree with an entry's, and how they depart from them."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from catalog.known.entry import Entry
-from catalog.vocabulary.kinds import CONVERTER_PADDING
+from catalog.vocabulary.kinds import CONVERTER_PADDING, SPECIAL_NAMES
+from catalog.vocabulary.ranges import Span
 from catalog.vocabulary.tokens import PLACEHOLDER, Token
 
 
@@ -22,11 +23,27 @@ ADDED = Departure("token", "added", 1)
 TAKEN = Departure("ordinary id", "reserved", 1)
 REPLACED = Departure("token", "replaced", 2)
 MISSING = Departure("token", "missing", 2)
+# It lies among ids that a partial source left out, so the well-known model may have it too.
+UNCOMPARED = Departure("token", "not compared", 1)
+# Entries from partial sources cannot count these, so they must not decide between entries.
+EXTENDED = Departure("ordinary token", "added", 0)
+_ORDER_OF_WORDING = (RENAMED, ADDED, TAKEN, REPLACED, MISSING, EXTENDED, UNCOMPARED)
 
 
 def is_padding(token: Token) -> bool:
     """Named as a converter names the rows of an embedding that have no token."""
     return token.kind == PLACEHOLDER and CONVERTER_PADDING.fullmatch(token.piece) is not None
+
+
+class Listing(NamedTuple):
+    """What a model has at the ids that matter for one entry."""
+
+    reserved: Mapping[int, Token]
+    ordinary: Mapping[int, Token]
+    """Those at the entry's reserved ids are enough."""
+    ordinary_spans: Sequence[Span]
+    closed: bool
+    """An id that it does not list has no token."""
 
 
 @dataclass(frozen=True)
@@ -39,34 +56,22 @@ class Agreement:
     """How many of the entry's ids a partial model says nothing about."""
 
     @classmethod
-    def between(
-        cls, entry: Entry, reserved: Mapping[int, Token], ordinary: Mapping[int, Token], *, closed: bool
-    ) -> "Agreement":
-        """`reserved` and `ordinary` are the model's tokens by id. If it is `closed`, an id in neither has no token."""
-        expected = {token.id: token for token in entry.tokens() if token.id is not None}
+    def between(cls, entry: Entry, model: Listing) -> "Agreement":
+        expected = entry.tokens_by_id
         same, unlisted = [], 0
         departures: Counter[Departure] = Counter()
         for token_id, token in expected.items():
             # Formats differ in what they flag, so the same token may be ordinary in the model.
-            own = reserved.get(token_id) or ordinary.get(token_id)
+            own = model.reserved.get(token_id) or model.ordinary.get(token_id)
             if own and (own.piece == token.piece or own.data == token.data):
                 same.append(token)
             elif own and not is_padding(own):
-                departures[RENAMED if token.kind == PLACEHOLDER else REPLACED] += 1
-            elif closed:
+                departures[RENAMED if token.kind == PLACEHOLDER and own.reserved else REPLACED] += 1
+            elif model.closed:
                 departures[MISSING] += 1
             else:
                 unlisted += 1
-        last_id = max(expected, default=-1)
-        for token_id in reserved.keys() - expected.keys():
-            if is_padding(reserved[token_id]):
-                continue
-            if any(first <= token_id <= last for first, last in entry.ordinary):
-                departures[TAKEN] += 1
-            # Below its last id, a partial source may have left out what the model lists.
-            elif entry.complete or token_id > last_id:
-                departures[ADDED] += 1
-        return cls(entry, same, departures, unlisted)
+        return cls(entry, same, departures + _further_tokens(entry, model), unlisted)
 
     @property
     def distance(self) -> int:
@@ -77,9 +82,33 @@ class Agreement:
         """Such as `, with 2 spare slots renamed and 1 token added`. Empty if nothing departs."""
         phrases = [
             f"{count:,} {departure.noun}{'' if count == 1 else 's'} {departure.verb}"
-            for departure in (RENAMED, ADDED, TAKEN, REPLACED, MISSING)
+            for departure in _ORDER_OF_WORDING
             if (count := self.departures[departure])
         ]
         if len(phrases) > 1:
             return f", with {', '.join(phrases[:-1])} and {phrases[-1]}"
         return f", with {phrases[0]}" if phrases else ""
+
+
+def _further_tokens(entry: Entry, model: Listing) -> Counter[Departure]:
+    """The model's tokens at ids that the entry does not reserve."""
+    departures: Counter[Departure] = Counter()
+    last_id = max([*entry.tokens_by_id, *(last for _, last in entry.ordinary)], default=-1)
+    for token_id in model.reserved.keys() - entry.tokens_by_id.keys():
+        token = model.reserved[token_id]
+        if is_padding(token):
+            continue
+        if not entry.complete and token_id < last_id:
+            departures[UNCOMPARED] += not _is_special_by_name_alone(token)
+        elif any(first <= token_id <= last for first, last in entry.ordinary):
+            departures[TAKEN] += not _is_special_by_name_alone(token)
+        else:
+            departures[ADDED] += 1
+    if entry.complete:
+        departures[EXTENDED] = sum(max(0, last - max(first - 1, last_id)) for first, last in model.ordinary_spans)
+    return departures
+
+
+def _is_special_by_name_alone(token: Token) -> bool:
+    """Qwen's `<unk>` is ordinary in tokenizer.json, but vocab.json has no flags and only the name is left to go by."""
+    return token.special is None and token.piece in SPECIAL_NAMES

@@ -15,7 +15,7 @@ from catalog.vocabulary.model import Role, Source
 from catalog.vocabulary.ranges import Span
 from catalog.vocabulary.tokens import RESERVED_KINDS, Token
 
-# A scan of folders passes over this suffix, so an entry is never mistaken for a pasted list of tokens.
+# With `.txt`, a scan of folders could mistake an entry for a pasted list of tokens.
 SUFFIX = ".known"
 
 T = TypeVar("T")
@@ -145,8 +145,7 @@ def _role(fields: Sequence[Field]) -> Role:
     _require_count(fields, 5, 6, f"role ROLE ID PIECE FILE [{EFFECTIVE}]")
     _, role, token_id, piece, source = fields[:5]
     effective = len(fields) == 6 and _choice(fields[5], {EFFECTIVE: True})
-    # A config can point past the highest id that a token may have.
-    number = None if token_id is None else _number(token_id, _MAX_SQLITE_INTEGER)
+    number = None if token_id is None else _number(token_id)
     return Role(_text(role), number, piece, _text(source), effective)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from catalog.known.runs import Run
@@ -51,3 +52,7 @@ class Entry:
 
     def tokens(self) -> Iterator[Token]:
         return (token for run in self.runs for token in run.tokens())
+
+    @cached_property
+    def tokens_by_id(self) -> dict[int, Token]:
+        return {token.id: token for token in self.tokens() if token.id is not None}

@@ -24,9 +24,7 @@ def _properties(entry: Entry) -> dict[str, str]:
 
 
 def model_of(entry: Entry) -> Model:
-    tokens = list(entry.tokens())
-    by_id = {token.id: token for token in tokens if token.id is not None}
-    vocabulary = Vocabulary.of([], by_id, [token for token in tokens if token.id is None])
+    vocabulary = Vocabulary.of([], entry.tokens_by_id, [token for token in entry.tokens() if token.id is None])
     return Model(
         format=FORMAT,
         tokenizer=Tokenizer(vocabulary, _properties(entry), rule=NoRule(version=VERSION, lacking=_LACKING).blob()),

@@ -16,7 +16,7 @@ from catalog.known.writing import text_of_entry
 from catalog.records import SourceRow
 from catalog.reports.target import Target
 from catalog.vocabulary.model import Role, Source
-from catalog.vocabulary.ranges import join_spans
+from catalog.vocabulary.ranges import Span, join_spans
 from catalog.vocabulary.tokens import NORMAL, UNASSIGNED, Token
 
 log = logging.getLogger(__name__)
@@ -75,13 +75,24 @@ def renewed(
     return text_of_entry(replace(entry, revision=revision, sources=[*entry.sources, *code_sources]))
 
 
+def ordinary_spans(target: Target) -> list[Span]:
+    return join_spans(
+        [(run.first_id, run.last_id) for run in target.ranges if not run.reserved and run.kind != UNASSIGNED]
+    )
+
+
 def _entry(target: Target, title: str, family: str, origin: str, makers_own: bool) -> Entry:
     """All but the revision and the code."""
     origin = _public(origin)
     if not f"{title}{family}".isprintable():
         raise UsageError(f"{title!a} and {family!a} cannot be a title and a family; use printable characters")
     tokens = target.tokens()
-    ordinary = [(run.first_id, run.last_id) for run in target.ranges if not run.reserved and run.kind != UNASSIGNED]
+    runs = fold(token for token in tokens if token.reserved and not (is_padding(token) and target.is_converted))
+    if not runs:
+        raise UsageError(
+            f"{target.name} lists no reserved token, so its entry would be empty; "
+            "for a rank file, ingest it with --preset and give the stored name"
+        )
     return Entry(
         name=target.name,
         title=title,
@@ -93,11 +104,11 @@ def _entry(target: Target, title: str, family: str, origin: str, makers_own: boo
         token_count=target.row.token_count,
         vocab_size=target.row.vocab_size,
         embedding_rows=target.row.embedding_rows,
-        ordinary=join_spans(ordinary),
+        ordinary=ordinary_spans(target),
         sample=None if target.row.partial else _sample(tokens),
         sources=[_public_source(source, target.row.origin, origin) for source in target.sources],
         roles=[Role(row.role, row.token_id, row.piece, row.source, row.effective) for row in target.roles],
-        runs=fold(token for token in tokens if token.reserved and not (is_padding(token) and target.is_converted)),
+        runs=runs,
     )
 
 

@@ -1,14 +1,15 @@
 """Which well-known model a model's reserved ids match, and how they depart from it."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from catalog.known.departures import MISSING, REPLACED, Agreement
+from catalog.known.departures import MISSING, REPLACED, Agreement, Listing
 from catalog.known.entries import known_entries, read_entry
 from catalog.known.entry import Entry, Sample
 from catalog.reports.blocks import layout_of, read_blocks
+from catalog.reports.known_entry import ordinary_spans
 from catalog.reports.target import Target
 from catalog.vocabulary.kinds import SPECIAL_NAMES
 from catalog.vocabulary.tokens import Token
@@ -44,18 +45,20 @@ def _bundled() -> list[Entry]:
 
 def nearest_among(target: Target, entries: Sequence[Entry]) -> KnownMatch | None:
     model = _ModelTokens(target)
-    near = [entry for entry in entries if model.reserves_an_id_of(entry)]
+    near = [entry for entry in entries if any(model.shared_with(entry))]
     sampled = model.ordinary_at({token_id for entry in near if entry.sample for token_id in entry.sample.ids})
     bytes_by_id = {token_id: token.data for token_id, token in (sampled | model.reserved).items()}
 
     fitting = []
     for entry in near:
         sample = None if target.row.partial else entry.sample
-        if sample and Sample.of(sample.ids, bytes_by_id) != sample:
-            continue
-        agreement = model.agreement_with(entry)
-        if agreement.same and (sample or _convinces_alone(agreement, target)):
-            fitting.append(agreement)
+        if sample:
+            if Sample.of(sample.ids, bytes_by_id) == sample:
+                fitting.append(model.agreement_with(entry))
+        elif _convinces_alone(list(model.shared_with(entry)), entry, target):
+            agreement = model.agreement_with(entry)
+            if len(agreement.same) > agreement.departures[REPLACED] + agreement.departures[MISSING]:
+                fitting.append(agreement)
     if not fitting:
         return None
     best = min(map(_rank, fitting))
@@ -79,8 +82,8 @@ class _ModelTokens:
     def ordinary_at(self, ids: Collection[int]) -> dict[int, Token]:
         return self._read(self._ordinary_blocks, ids) if ids and self._ordinary_blocks else {}
 
-    def reserves_an_id_of(self, entry: Entry) -> bool:
-        """It has one of the entry's tokens at the same id. This spares most entries the full comparison."""
+    def shared_with(self, entry: Entry) -> Iterator[Token]:
+        """The reserved tokens that both have at the same id. This spares most entries the full comparison."""
         ids = self._reserved_ids
         for run in entry.runs:
             start = run.first.id
@@ -89,24 +92,21 @@ class _ModelTokens:
             for token_id in ids[bisect_left(ids, start) : bisect_left(ids, start + run.size)]:
                 piece = run.series.piece(token_id - start) if run.series else run.first.piece
                 if self.reserved[token_id].piece == piece:
-                    return True
-        return False
+                    yield self.reserved[token_id]
 
     def agreement_with(self, entry: Entry) -> Agreement:
-        others = [token_id for run in entry.runs for token_id in run.ids if token_id not in self.reserved]
-        return Agreement.between(entry, self.reserved, self.ordinary_at(others), closed=self._target.closed)
+        ordinary = self.ordinary_at(entry.tokens_by_id.keys() - self.reserved.keys())
+        target = self._target
+        return Agreement.between(entry, Listing(self.reserved, ordinary, ordinary_spans(target), target.closed))
 
 
-def _convinces_alone(agreement: Agreement, target: Target) -> bool:
+def _convinces_alone(same: Sequence[Token], entry: Entry, target: Target) -> bool:
     """The reserved ids and the sizes are evidence enough, where the ordinary tokens cannot be compared."""
-    same, departures = agreement.same, agreement.departures
-    if len(same) <= departures[REPLACED] + departures[MISSING]:
-        return False
     high = sum((token.id or 0) >= _FIRST_TELLING_ID for token in same)
     unusual = sum(token.piece not in SPECIAL_NAMES for token in same)
     if high >= _ENOUGH_HIGH_IDS or unusual >= _ENOUGH_UNUSUAL_NAMES:
         return True
-    return _has_size_of(agreement.entry, target) and (high > 0 or len(same) >= _ENOUGH_WITH_EQUAL_SIZE)
+    return _has_size_of(entry, target) and (high > 0 or len(same) >= _ENOUGH_WITH_EQUAL_SIZE)
 
 
 def _has_size_of(entry: Entry, target: Target) -> bool:
@@ -126,9 +126,11 @@ def _match(best: Sequence[Agreement], target: Target) -> KnownMatch:
     title = " or ".join(agreement.entry.title for agreement in best)
     compared = not target.row.partial and all(agreement.entry.sample for agreement in best)
     if len(best) == 1:
-        return KnownMatch(names[0], title, title + best[0].wording, (), compared)
-    if len({agreement.wording for agreement in best}) == 1:
+        summary = title + best[0].wording
+    elif len({agreement.wording for agreement in best}) == 1:
         summary = f"{title} (a tie){best[0].wording}"
     else:
         summary = "; or ".join(agreement.entry.title + agreement.wording for agreement in best) + " (a tie)"
-    return KnownMatch(names[0], title, summary, names, compared)
+    if any(agreement.unlisted for agreement in best):
+        summary += "; only the ids that this model lists were compared"
+    return KnownMatch(names[0], title, summary, names if len(best) > 1 else (), compared)
