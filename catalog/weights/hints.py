@@ -1,0 +1,39 @@
+"""What a vocabulary says about where untrained rows are to be expected."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from catalog.vocabulary.tokens import PLACEHOLDER, Token
+from catalog.weights.clumps import Candidates
+from catalog.weights.geometry import Mask
+
+_NEVER_IN_UTF8 = frozenset(bytes([byte]) for byte in (0xC0, 0xC1, *range(0xF5, 0x100)))
+# No text leads to a padding row or to one of those bytes, but a spare slot may have been put to use.
+_WIDEST_UNREACHABLE = 0.5
+_WIDEST_SPARE = 0.2
+
+
+@dataclass(frozen=True)
+class Hints:
+    ordinary: Mask
+    expected: list[Candidates]
+
+
+def hints_from(tokens: Iterable[Token], rows: int, all_tokens_known: bool) -> Hints:
+    listed, reserved, spare, impossible = np.zeros((4, rows), np.bool_)
+    for token in tokens:
+        if token.id is not None and token.id < rows:
+            listed[token.id], reserved[token.id] = True, token.reserved
+            spare[token.id], impossible[token.id] = token.kind == PLACEHOLDER, token.data in _NEVER_IN_UTF8
+    # An id that is merely not listed may have a token.
+    padding = ~listed & all_tokens_known
+    return Hints(
+        ordinary=~(reserved | padding | impossible),
+        expected=[
+            Candidates("the bytes that no UTF-8 text holds", np.flatnonzero(impossible), _WIDEST_UNREACHABLE),
+            Candidates("the padding rows", np.flatnonzero(padding), _WIDEST_UNREACHABLE),
+            Candidates("the spare slots", np.flatnonzero(spare), _WIDEST_SPARE),
+        ],
+    )
