@@ -1,6 +1,7 @@
 """Which rows were never learnt, from the embedding and the head together. docs/weights.md explains the method."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,38 @@ _COMPARED_ROWS = 64
 _COPY_COSINE = 0.95
 
 
+class _Side(NamedTuple):
+    """What one matrix says of each id."""
+
+    not_finite: Mask
+    zero: Mask
+    at_the_mean: Mask
+    random: Mask
+    distances: Floats
+    """NaN where there is no reference."""
+
+    @classmethod
+    def of(cls, geometry: Geometry, scale: Scale | None, initializer_range: float, size: int) -> "_Side":
+        """A head may have a few rows more or fewer than `size`, which is the embedding's."""
+        shared = min(size, len(geometry.rows))
+        masks, distances = np.zeros((4, size), np.bool_), np.full(size, np.nan, np.float32)
+        found = (
+            geometry.not_finite,
+            geometry.zero,
+            fresh.at_the_mean(geometry),
+            fresh.random(geometry, initializer_range),
+        )
+        masks[:, :shared] = np.stack(found)[:, :shared]
+        if scale:
+            distances[:shared] = scale.distances[:shared]
+        return cls(masks[0], masks[1], masks[2], masks[3], distances)
+
+    @property
+    def untouched(self) -> Mask:
+        untouched: Mask = self.zero | self.at_the_mean | self.random | (self.distances < states.UNTOUCHED_BELOW)
+        return untouched
+
+
 def _is_copy(head: Rows, embedding: Rows) -> bool:
     if head.matrix.width != embedding.matrix.width:
         return False
@@ -30,79 +63,67 @@ def _within(searches: Sequence[Candidates], allowed: Mask) -> list[Candidates]:
     return [search._replace(ids=np.intersect1d(search.ids, np.flatnonzero(allowed))) for search in searches]
 
 
-def _clump_scale(output: Geometry, embedding: Geometry, hints: Hints) -> Scale | None:
+def _by_direction(output: Geometry, embedding: Geometry, hints: Hints) -> Scale | None:
     # Rows at the mean are a clump too, but one that says nothing about where training pushed the others.
     allowed = output.usable & ~fresh.at_the_mean(output)
-    shortest = lowest(embedding.norms, ~embedding.not_finite, SEARCHED_ROWS)
     searches = [
         *hints.expected,
         Candidates("a clump of rows near the mean", lowest(-output.cosine_to_mean, allowed, SEARCHED_ROWS)),
-        Candidates("a clump of short rows", shortest),
+        Candidates("a clump of short rows", lowest(embedding.norms, ~embedding.not_finite, SEARCHED_ROWS)),
     ]
     return clump_scale(output, _within(searches, allowed))
 
 
-def _norm_scale(embedding: Geometry, hints: Hints, by_head: Scale | None) -> Scale | None:
+def _by_length(embedding: Geometry, hints: Hints, by_head: Scale | None) -> Scale | None:
     expected = list(hints.expected)
     if by_head:
-        expected.append(Candidates("the same rows", np.flatnonzero(by_head.distances < states.UNTOUCHED_BELOW)))
-    return norm_scale(embedding, _within(expected, ~embedding.not_finite & ~fresh.at_the_mean(embedding)))
+        # These come first: padding rows may have been added after the training that shrank the others.
+        expected.insert(0, Candidates("such rows", np.flatnonzero(by_head.distances < states.UNTOUCHED_BELOW)))
+    return norm_scale(embedding, _within(expected, embedding.usable & ~fresh.at_the_mean(embedding)))
 
 
-def _distances(embedding: Geometry, head: Geometry | None, hints: Hints) -> tuple[Scale | None, bool]:
-    """Every row's distance, and whether it rests on the head alone."""
-    if not embedding.usable.any():
-        return None, False
-    by_clump = None if head and not head.usable.any() else _clump_scale(head or embedding, embedding, hints)
-    if by_clump and not head:
-        return Scale(by_clump.distances, f"the direction of {by_clump.reference}"), False
-    by_norm = _norm_scale(embedding, hints, by_clump)
-    if not by_clump:
-        return by_norm and Scale(by_norm.distances, f"the length of {by_norm.reference}"), False
-    distances: Floats = np.full(len(embedding.rows), np.nan, np.float32)
-    shared = min(len(distances), len(by_clump.distances))
-    distances[:shared] = by_clump.distances[:shared]
-    reference = f"the direction of {by_clump.reference} in the head"
-    if not by_norm:
-        return Scale(distances, reference), True
-    # A token that is only read, such as a bos, or only predicted, has been learnt. So both sides have to agree.
-    both = np.fmax(distances, by_norm.distances)
-    return Scale(both, f"{reference}, and the length of {by_norm.reference} in the embedding"), False
+def _reference(by_direction: Scale | None, by_length: Scale | None, has_head: bool) -> str | None:
+    parts = []
+    if by_direction:
+        parts.append(f"the direction of {by_direction.reference}" + (" in the head" if has_head else ""))
+    if by_length:
+        parts.append(f"the length of {by_length.reference}" + (" in the embedding" if has_head else ""))
+    return ", and ".join(parts) or None
 
 
-def _in_either(masks: Sequence[Mask]) -> Mask:
-    """The first mask is the embedding's. A head may have a few rows more or fewer."""
-    found = masks[0].copy()
-    for mask in masks[1:]:
-        found[: len(mask)] |= mask[: len(found)]
-    return found
+def _row_states(sides: Sequence[_Side]) -> list[RowState]:
+    # A token that is only read, such as a bos, or only predicted, has been learnt. So the farther side counts.
+    distances = np.fmax.reduce([side.distances for side in sides])
+    # The first rule that holds names the state. `untrained` comes before a random look, which unread rows have too.
+    rules = [
+        (states.NOT_FINITE, [side.not_finite for side in sides]),
+        (states.ZERO, [side.zero for side in sides]),
+        (states.FRESH, [side.at_the_mean for side in sides]),
+        (states.UNTRAINED, [distances < states.UNTRAINED_BELOW]),
+        (states.FRESH, [side.random for side in sides]),
+        (states.UNDERTRAINED, [distances < states.UNDERTRAINED_BELOW]),
+    ]
+    holds = np.stack([np.any(masks, axis=0) for _, masks in rules])
+    first_rule, untouched = holds.argmax(axis=0), np.all([side.untouched for side in sides], axis=0)
+    rows = []
+    for token_id in np.flatnonzero(holds.any(axis=0)).tolist():
+        state, distance = rules[first_rule[token_id]][0], float(distances[token_id])
+        has_distance = state not in (states.NOT_FINITE, states.ZERO) and np.isfinite(distance)
+        rows.append(RowState(token_id, state, round(distance, 4) if has_distance else None, bool(untouched[token_id])))
+    return rows
 
 
 def estimate(embedding_rows: Rows, head_rows: Rows | None, hints: Hints, initializer_range: float) -> Estimate:
     """`head_rows` is None if the head is tied, or is not stored."""
+    size = len(embedding_rows)
     with np.errstate(all="ignore"):
         embedding, head = Geometry(embedding_rows, hints.ordinary), None
         if head_rows and not _is_copy(head_rows, embedding_rows):
-            head = Geometry(head_rows, np.pad(hints.ordinary, (0, max(0, len(head_rows) - len(embedding_rows)))))
-        sides = [embedding, head] if head else [embedding]
-        scale, head_only = _distances(embedding, head, hints)
-        distances = scale.distances if scale else np.full(len(embedding_rows), np.nan, np.float32)
-        nowhere = np.zeros(len(distances), np.bool_)
-        measured = [side for side in sides if side.usable.any()]
-        random = [fresh.beyond_chance(fresh.as_if_random(s, initializer_range), s.ordinary) for s in measured]
-        # The first rule that holds names a row's state. An unread row of an untied embedding looks random too.
-        rules = [
-            (states.NOT_FINITE, _in_either([side.not_finite for side in sides])),
-            (states.ZERO, _in_either([side.zero for side in sides])),
-            (states.FRESH, _in_either([nowhere, *map(fresh.at_the_mean, measured)])),
-            (states.UNTRAINED, distances < states.UNTRAINED_BELOW),
-            (states.FRESH, _in_either([nowhere, *random])),
-            (states.UNDERTRAINED, distances < states.UNDERTRAINED_BELOW),
-        ]
-    holds = np.stack([mask for _, mask in rules])
-    first_rule, rows = holds.argmax(axis=0), []
-    for token_id in np.flatnonzero(holds.any(axis=0)).tolist():
-        state, distance = rules[first_rule[token_id]][0], float(distances[token_id])
-        has_distance = state not in (states.NOT_FINITE, states.ZERO) and np.isfinite(distance)
-        rows.append(RowState(token_id, state, round(distance, 4) if has_distance else None))
-    return Estimate(rows, scale.reference if scale else None, head_only)
+            head = Geometry(head_rows, np.pad(hints.ordinary, (0, max(0, len(head_rows) - size))))
+        by_direction = _by_direction(head or embedding, embedding, hints)
+        # In a tied embedding the shortest rows are those of frequent tokens, so there length is the last resort.
+        by_length = _by_length(embedding, hints, by_direction) if head or not by_direction else None
+        scales = [(embedding, by_length), (head, by_direction)] if head else [(embedding, by_direction or by_length)]
+        rows = _row_states([_Side.of(geometry, scale, initializer_range, size) for geometry, scale in scales])
+    head_only = bool(head and by_direction and not by_length)
+    return Estimate(rows, _reference(by_direction, by_length, head is not None), head_only)

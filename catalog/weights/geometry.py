@@ -76,6 +76,10 @@ class Geometry:
         distances: Floats = 1 - products.T / self.norms
         return distances
 
+    def median(self, values: Floats) -> float:
+        """Over the ordinary rows. NaN if there are none, so that no comparison with it holds."""
+        return float(np.median(values[self.ordinary])) if self.ordinary.any() else math.nan
+
     def typical(self, values: Floats, beyond: float) -> float | None:
         """The median of the ordinary rows' values past `beyond`. None if hardly any row lies there.
 

@@ -1,8 +1,12 @@
 """Where a matrix lies in a weights file. This module does not import NumPy; `rows.py` reads the numbers."""
 
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import BinaryIO
 
-from catalog.errors import FormatError
+from catalog.errors import FormatError, SourceError
 from catalog.sources.files import File
 
 FLOAT_BYTES = {"F64": 8, "F32": 4, "F16": 2, "BF16": 2}
@@ -54,11 +58,35 @@ class Matrix:
             raise self.error("is quantized and big-endian, which cannot be read; use the little-endian file")
         return self.width // block_width * block_bytes
 
-    def check_fits(self, file_size: int) -> None:
+    @property
+    def size(self) -> int:
+        return self.rows * self.row_bytes()
+
+    @contextmanager
+    def opened(self) -> Iterator[BinaryIO]:
+        try:
+            with self.file.open() as stream:
+                # A listing of the Hub may lack sizes, so the open file is asked.
+                self._check_fits(stream.seek(0, io.SEEK_END))
+                yield stream
+        except OSError as error:
+            raise SourceError(
+                f"{self.file.origin}: its weights cannot be read ({error.strerror or error}); check the file"
+            ) from error
+
+    def read(self, stream: BinaryIO, start: int, size: int) -> bytes:
+        """`start` counts from the matrix's first byte."""
+        stream.seek(self.offset + start)
+        data = stream.read(size)
+        if len(data) != size:
+            raise self.error(f"gave {len(data):,} bytes where {size:,} were asked for; try again")
+        return data
+
+    def _check_fits(self, file_size: int) -> None:
         """Check the header's numbers before anything is allocated or fetched for them."""
         if self.rows < 1 or self.width < 1 or self.offset < 0:
             raise self.error("has an empty shape or a negative offset, so the header is damaged; download it again")
-        size = self.rows * self.row_bytes()
+        size = self.size
         if self.declared_bytes not in (None, size):
             raise self.error(
                 f"has offsets {self.declared_bytes:,} bytes apart, but its shape takes {size:,}; download it again"

@@ -23,11 +23,12 @@ def _scale_from(geometry: Geometry, reference: float, label: str) -> Scale | Non
     """What is learnt is nearly at right angles to the random start, so squared lengths add."""
     squares, margin = geometry.norms**2, reference * geometry.chance
     typical = geometry.typical(squares, reference + margin)
-    shorter = np.mean(squares[geometry.ordinary] < reference - margin)
-    if typical is None or reference + margin > _LONGEST_REFERENCE * typical or shorter > _MOST_SHORTER:
+    if typical is None or reference + margin > _LONGEST_REFERENCE * typical:
         return None
-    learnt = np.maximum(np.abs(squares - np.float32(reference)) - np.float32(margin), 0)
-    return Scale(learnt / np.float32(typical - reference - margin), label)
+    if np.mean(squares[geometry.ordinary] < reference - margin) > _MOST_SHORTER:
+        return None
+    learnt = np.maximum(np.abs(squares - reference) - margin, 0)
+    return Scale((learnt / (typical - reference - margin)).astype(np.float32), label)
 
 
 def norm_scale(geometry: Geometry, expected: Sequence[Candidates]) -> Scale | None:
@@ -42,6 +43,6 @@ def norm_scale(geometry: Geometry, expected: Sequence[Candidates]) -> Scale | No
         if alike.mean() >= 0.5 and (scale := _scale_from(geometry, reference, candidates.label)):
             return scale
     # One short row proves nothing: the pad token's is often kept near zero on purpose.
-    if np.sum(squares[geometry.usable] < _DECAYED * np.median(squares[geometry.ordinary])) >= _LEAST_ROWS:
+    if np.sum(squares[geometry.usable] < _DECAYED * geometry.median(squares)) >= _LEAST_ROWS:
         return _scale_from(geometry, 0, "rows that have decayed to nothing")
     return None

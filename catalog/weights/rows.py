@@ -2,15 +2,11 @@
 
 import io
 import mmap
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import BinaryIO
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from catalog.errors import SourceError
 from catalog.weights.matrix import FLOAT_BYTES, Matrix
 
 Floats = NDArray[np.float32]
@@ -18,7 +14,6 @@ Ids = NDArray[np.intp]
 
 # As float32 a chunk takes 4 MB, so the several steps that work on it find it in the processor's cache.
 _CHUNK_NUMBERS = 2**20
-_REQUEST_BYTES = 2**24
 
 
 def _to_floats(matrix: Matrix, data: NDArray[np.uint8]) -> Floats:
@@ -41,25 +36,6 @@ def _to_floats(matrix: Matrix, data: NDArray[np.uint8]) -> Floats:
             raise matrix.error(f"has the type {ggml_type.name}, which cannot be read; use another file") from None
 
 
-@contextmanager
-def _opened(matrix: Matrix) -> Iterator[BinaryIO]:
-    try:
-        with matrix.file.open() as stream:
-            # A listing of the Hub may lack sizes, so the open file is asked.
-            matrix.check_fits(stream.seek(0, io.SEEK_END))
-            yield stream
-    except OSError as error:
-        raise SourceError(f"{matrix.file.origin}: cannot read its weights: {error.strerror or error}") from error
-
-
-def _read(matrix: Matrix, stream: BinaryIO, start: int, size: int) -> bytes:
-    stream.seek(matrix.offset + start)
-    data = stream.read(size)
-    if len(data) != size:
-        raise matrix.error(f"gave {len(data):,} bytes where {size:,} were asked for; try again")
-    return data
-
-
 def read_rows(matrix: Matrix, ids: Sequence[int]) -> Floats:
     """A few rows, in the order of `ids`. Only their bytes are read. Raises `CatalogError` if they cannot be."""
     if outside := [i for i in ids if not 0 <= i < matrix.rows]:
@@ -67,11 +43,11 @@ def read_rows(matrix: Matrix, ids: Sequence[int]) -> Floats:
     if not ids:
         return np.empty((0, matrix.width), np.float32)
     wanted, places = np.unique(ids, return_inverse=True)
-    with _opened(matrix) as stream:
+    with matrix.opened() as stream:
         row_bytes = matrix.row_bytes()
         # Neighbours are read together, since on the Hub each read is a request.
         runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1)
-        data = b"".join(_read(matrix, stream, int(run[0]) * row_bytes, len(run) * row_bytes) for run in runs)
+        data = b"".join(matrix.read(stream, int(run[0]) * row_bytes, len(run) * row_bytes) for run in runs)
     return _to_floats(matrix, np.frombuffer(data, np.uint8).reshape(len(wanted), row_bytes))[places]
 
 
@@ -95,22 +71,13 @@ class Rows:
             yield stretch, _to_floats(self.matrix, self.data[stretch])
 
 
-@contextmanager
-def open_rows(matrix: Matrix, on_fetched: Callable[[int], None] = lambda _: None) -> Iterator[Rows]:
-    """Map a matrix. One that is in no local file is first copied to a temporary one, so each byte is fetched once.
-
-    `on_fetched` is told the size of each piece of such a copy.
-    """
-    with _opened(matrix) as stream, ExitStack() as stack:
-        offset, size = matrix.offset, matrix.rows * matrix.row_bytes()
+def map_rows(matrix: Matrix) -> Rows:
+    """For a matrix on this machine. The map is closed when the last array that looks into it is dropped."""
+    data: mmap.mmap | bytes
+    with matrix.opened() as stream:
         if isinstance(stream, io.BufferedReader) and isinstance(stream.raw, io.FileIO):
-            descriptor = stream.fileno()
+            data, offset = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ), matrix.offset
         else:
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            for start in range(0, size, _REQUEST_BYTES):
-                on_fetched(copy.write(_read(matrix, stream, start, min(_REQUEST_BYTES, size - start))))
-            copy.flush()
-            descriptor, offset = copy.fileno(), 0
-        # The map is closed when the last array that looks into it is dropped.
-        mapped = mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
-        yield Rows(matrix, np.frombuffer(mapped, np.uint8, size, offset).reshape(matrix.rows, -1))
+            # Standard input, or a member of an archive.
+            data, offset = matrix.read(stream, 0, matrix.size), 0
+    return Rows(matrix, np.frombuffer(data, np.uint8, matrix.size, offset).reshape(matrix.rows, -1))

@@ -1,7 +1,6 @@
 """What is said of a row that was never learnt. This module does not import NumPy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Final, NamedTuple
 
 NOT_FINITE: Final = "not-finite"
@@ -23,18 +22,18 @@ class RowState(NamedTuple):
     state: str
     distance: float | None
     """0 among the rows that were never trained, 1 for a typical token. None where there is no reference."""
+    untouched: bool
+    """Training has left no trace in the embedding, nor in the head. This is surer than the state `untrained`."""
+    piece: str | None = None
+    kind: str | None = None
+    used_by: str | None = None
+    """The roles and settings that use the token, such as "eos, template"."""
 
 
-def is_untouched(state: str, distance: float | None) -> bool:
-    """True if training has left no trace at all, which is surer than `untrained`."""
-    return state in (ZERO, FRESH) or (state == UNTRAINED and distance is not None and distance < UNTOUCHED_BELOW)
-
-
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     rows: Sequence[RowState]
     """In id order. Trained tokens have none."""
     reference: str | None
     """What the distances are measured from, in words. With None, only zero, not-finite and fresh rows can be told."""
-    head_only: bool = False
+    head_only: bool
     """Only the head could be judged, so a token that is read but never predicted looks untrained too."""

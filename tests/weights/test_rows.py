@@ -9,7 +9,7 @@ import pytest
 from catalog.errors import CatalogError
 from catalog.sources.files import file_in_memory, local_file
 from catalog.weights.matrix import Matrix
-from catalog.weights.rows import open_rows, read_rows
+from catalog.weights.rows import map_rows, read_rows
 
 TYPES = gguf.GGMLQuantizationType
 NUMBERS = np.random.default_rng(0).normal(size=(40, 64)).astype(np.float32)
@@ -33,8 +33,7 @@ def test_rows_are_those_that_gguf_decodes(tmp_path, dtype, ggml_type):
     (tmp_path / "weights").write_bytes(in_memory.file.open().read())
     for matrix in (in_memory, replace(in_memory, file=local_file(tmp_path / "weights", "weights"))):
         assert np.array_equal(read_rows(matrix, [39, 3, 4, 3]), expected[[39, 3, 4, 3]])
-        with open_rows(matrix) as rows:
-            assert np.array_equal(np.concatenate([chunk for _, chunk in rows.chunks()]), expected)
+        assert np.array_equal(np.concatenate([chunk for _, chunk in map_rows(matrix).chunks()]), expected)
 
 
 def test_big_endian_floats():
