@@ -3,9 +3,10 @@ BIN := .venv/bin
 
 .PHONY: demo test check format bench picture
 
-demo: .venv/.installed  ## Ingest the samples into a scratch catalog, and ask who has id 32000.
-	$(BIN)/catalog --db .venv/demo.db ingest --samples
-	$(BIN)/catalog --db .venv/demo.db id 32000
+demo: .venv/.installed  ## Store the well-known families and the samples in a scratch catalog, and ask about two ids.
+	$(BIN)/catalog --db .venv/demo.db ingest --known --samples --format csv >/dev/null
+	$(BIN)/catalog --db .venv/demo.db id 151645
+	$(BIN)/catalog --db .venv/demo.db id 32000 --reserved
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -q -n auto

@@ -14,6 +14,14 @@ class SourceError(CatalogError):
     """A file, a folder or a Hub repository cannot be reached."""
 
 
+class GoneError(SourceError):
+    """A file, a folder or a Hub repository does not exist."""
+
+
+class GatedError(SourceError):
+    """A Hub repository is open only to those who have accepted its terms."""
+
+
 class FormatError(CatalogError):
     """A file is damaged, ambiguous or past a limit."""
 

@@ -15,7 +15,10 @@ def _record(cls: type[T]) -> type[T]:
 class IngestRow:
     model: str
     status: str
-    """`added`, `updated`, `unchanged` or `failed`; from `refresh`, also `missing` or `skipped`."""
+    """`added`, `updated`, `unchanged` or `failed`.
+
+    From a listing of the Hub, also `gated` or `empty`. From `refresh`, also `missing` or `skipped`.
+    """
     format: str | None = None
     token_count: int | None = None
     errors: int = 0
@@ -114,6 +117,8 @@ class ModelDetail(ModelRow):
     sources: tuple[SourceRow, ...]
     properties: dict[str, str]
     findings: tuple[FindingRow, ...]
+    known_family: str | None = None
+    """The well-known model that its reserved ids match, and how they depart from it."""
 
 
 @_record
@@ -181,6 +186,12 @@ class SimilarRow:
     relation: str
     same_id: int
     shared: int
+
+
+@_record
+class Relatives:
+    rows: tuple[SimilarRow, ...]
+    known_family: str | None
 
 
 @_record

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from catalog import Catalog
 from catalog.cli.app import app
+from tests.hub import standing_in
 from tests.writers import write
 
 settings.register_profile(
@@ -35,6 +36,12 @@ def scratch(tmp_path, monkeypatch):
 def catalog():
     with Catalog() as opened:
         yield opened
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with standing_in(monkeypatch) as server:
+        yield server
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 What is slow to import waits until it is needed: the readers of files, the encoders, Jinja2 and Unicode's tables.
 """
 
+import dataclasses
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -37,6 +38,7 @@ from catalog.records import (
     ModelDetail,
     ModelRow,
     RangeRow,
+    Relatives,
     RemapRow,
     ScriptRow,
     SimilarRow,
@@ -47,11 +49,13 @@ from catalog.reports import lookup, selecting
 from catalog.reports.conflicts import conflicts
 from catalog.reports.free import free
 from catalog.reports.history import history
+from catalog.reports.known_match import known_family
 from catalog.reports.query import run
 from catalog.reports.remap import remap
 from catalog.reports.resolver import Resolver
 from catalog.reports.similar import similar
 from catalog.reports.target import Target
+from catalog.sources.hub.address import HubQuery
 from catalog.store.backup import back_up, unused_path
 from catalog.store.compact import compact
 from catalog.store.database import Database, catalog_path
@@ -80,8 +84,8 @@ def _places(given: Place | Sequence[Place]) -> list[str]:
 class Catalog:
     """A catalog file: `path`, else `CATALOG_DB`, else one in the user's data folder.
 
-    Only `ingest` creates the file. Failures derive from `CatalogError`, and notes go to the `catalog` logger.
-    Threads may share one.
+    Only `ingest` and `merge` create the file. Threads may share one.
+    Failures derive from `CatalogError`, and notes go to the `catalog` logger.
     """
 
     def __init__(self, path: Place | None = None) -> None:
@@ -109,6 +113,11 @@ class Catalog:
         samples: bool = False,
         hf_cache: bool = False,
         ollama: bool = False,
+        known: bool = False,
+        hub_author: str | None = None,
+        hub_top: int | None = None,
+        limit: int | None = None,
+        task: str | None = None,
         progress: Callable[[Sequence[IngestRow], int, int], None] | None = None,
     ) -> list[IngestRow]:
         """Read and store models. One that fails gives a `failed` row, and the others go on.
@@ -118,11 +127,34 @@ class Catalog:
         from catalog.sync.ingestion import Ingestion
         from catalog.sync.plan import Plan
 
-        if not (sources or samples or hf_cache or ollama):
-            raise UsageError("nothing to ingest; give a file, a folder or hf://org/name, or try --samples")
+        query = HubQuery.of_options(hub_author, hub_top, limit, task)
+        if not (sources or samples or known or hf_cache or ollama or query):
+            raise UsageError("nothing to ingest; give a file, a folder or hf://org/name, or try --known")
         options = Options(None if name is None else _checked_name(name), format, preset, partial)
-        plan = Plan(_places(sources), options, samples=samples, hf_cache=hf_cache, from_ollama=ollama)
-        return Ingestion(self._database, options, replace=replace, dry_run=dry_run, progress=progress).run(plan)
+        plan = Plan(
+            _places(sources),
+            options,
+            samples=samples,
+            known=known,
+            hf_cache=hf_cache,
+            from_ollama=ollama,
+            hub_query=query,
+        )
+        return Ingestion(self._database, plan, replace=replace, dry_run=dry_run, progress=progress).run()
+
+    def refresh(
+        self,
+        *models: str,
+        dry_run: bool = False,
+        prune: bool = False,
+        progress: Callable[[Sequence[IngestRow], int, int], None] | None = None,
+    ) -> list[IngestRow]:
+        """Read these models again, or all. `prune` removes those whose rows say `missing`."""
+        from catalog.sync.refresh import Refresh
+
+        with self._database.reading() as connection:
+            names = selecting.named(connection, models)
+        return Refresh(self._database, names, dry_run=dry_run, prune=prune, progress=progress).run()
 
     def models(self, glob: str | None = None) -> list[ModelRow]:
         with self._database.reading() as connection:
@@ -130,7 +162,8 @@ class Catalog:
 
     def show(self, target: Place) -> ModelDetail:
         with Resolver(self._database) as targets:
-            return targets.one(os.fspath(target)).detail()
+            found = targets.one(os.fspath(target))
+            return dataclasses.replace(found.detail(), known_family=known_family(found))
 
     def id(self, *ids: int | str | range, reserved: bool = False, model: str | None = None) -> list[TokenRow]:
         """Who has a token at these ids. A string may be a span, such as "32000-32010"."""
@@ -253,6 +286,40 @@ class Catalog:
         """The stored models that share a token with this one, nearest first."""
         with Resolver(self._database) as resolver:
             return similar(resolver.one(os.fspath(model), stored_first=True), resolver.catalog)
+
+    def relatives(self, target: Place) -> Relatives:
+        """The rows of `similar`, and the well-known model that it matches."""
+        with Resolver(self._database) as resolver:
+            found = resolver.one(os.fspath(target), stored_first=True)
+            return Relatives(tuple(similar(found, resolver.catalog)), known_family(found))
+
+    def known(
+        self,
+        target: Place,
+        *,
+        output: Place,
+        title: str | None = None,
+        family: str | None = None,
+        origin: str | None = None,
+        revision: str | None = None,
+        makers_own: bool | None = None,
+        preset: str | None = None,
+        code: Mapping[str, Place] | None = None,
+    ) -> Path:
+        """Write a well-known model's entry, or renew the one at `output`. `code` has local files by public place."""
+        from catalog.reports.known_entry import write_entry
+
+        with Resolver(self._database, Options(preset=preset)) as resolver:
+            return write_entry(
+                resolver.one(os.fspath(target)),
+                Path(output),
+                title=title,
+                family=family,
+                origin=origin,
+                revision=revision,
+                makers_own=makers_own,
+                code={place: Path(path) for place, path in (code or {}).items()},
+            )
 
     def check(self, *targets: Place, ignore: Sequence[str] = (), base: Place | None = None) -> list[FindingRow]:
         """The findings of `check_report`. If some files cannot be read, the error's `findings` has the rest."""

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from os.path import dirname
 
 from catalog.assemble.id_spaces import MARIAN_SPLITTERS, bases_with_ids, split_by_language, split_by_side
-from catalog.assemble.members import Failure, Group, Member, MemberReader, failure_of, not_what_its_name_says
+from catalog.assemble.members import Group, Member, MemberReader, failure_of, not_what_its_name_says
+from catalog.assemble.model import Failure
 from catalog.assemble.options import Options
 from catalog.errors import CatalogError, FormatError, LfsPointerError, UsageError
 from catalog.sources import names

@@ -3,8 +3,9 @@
 import logging
 from dataclasses import dataclass, field
 
+from catalog.assemble.model import Failure
 from catalog.assemble.options import Options
-from catalog.errors import CatalogError, FormatError, LfsPointerError, NotVocabularyError, SourceError
+from catalog.errors import CatalogError, FormatError, GatedError, LfsPointerError, NotVocabularyError, SourceError
 from catalog.formats import evidence, reading, registry
 from catalog.formats.claims import Claims
 from catalog.formats.document import Document
@@ -48,12 +49,6 @@ class Group:
     @property
     def full_name(self) -> str:
         return f"{self.name}:{self.part}" if self.part else self.name
-
-
-@dataclass(frozen=True)
-class Failure:
-    name: str
-    message: str
 
 
 class MemberReader:
@@ -148,4 +143,4 @@ def not_what_its_name_says(claims: Claims) -> str:
 
 
 def failure_of(name: str, errors: list[CatalogError]) -> Failure:
-    return Failure(name, "\n".join(map(str, errors)))
+    return Failure(name, "\n".join(dict.fromkeys(map(str, errors))), any(isinstance(e, GatedError) for e in errors))

@@ -20,3 +20,12 @@ class Model:
     roles: Sequence[Role]
     sources: Sequence[Source]
     findings: Sequence[Finding]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A model that could not be read."""
+
+    name: str
+    message: str
+    gated: bool = False

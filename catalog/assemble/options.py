@@ -3,6 +3,8 @@
 import json
 from dataclasses import asdict, dataclass
 
+import msgspec
+
 
 @dataclass(frozen=True)
 class Options:
@@ -11,6 +13,10 @@ class Options:
     preset: str | None = None
     partial: bool | None = None
     """True for --partial, False for --complete."""
+
+    @classmethod
+    def from_json(cls, text: str) -> "Options":
+        return msgspec.json.decode(text, type=cls)
 
     def as_json(self) -> str:
         """Those that were given."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from catalog.cli import check, compare, ingest, look, texts, upkeep
+from catalog.cli import check, compare, ingest, known, look, texts, upkeep
 from catalog.cli.printer import CheckFormat
 from catalog.cli.sql import PairedParameters, sql
 from catalog.cli.wiring import DbOption, add_commands
@@ -37,7 +37,7 @@ class _TakesNegativeNumbers(TyperCommand):
 app = typer.Typer(
     name="catalog",
     cls=_Panels,
-    help="A SQLite catalog of model vocabularies.\n\nExample: catalog ingest --samples && catalog id 32000",
+    help="A SQLite catalog of model vocabularies.\n\nExample: catalog ingest --known && catalog id 151645",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -70,7 +70,8 @@ def _db_options(context: typer.Context, path: DbOption = None) -> None:
     context.obj = path or context.obj
 
 
-add_commands(app, ingest.ingest, upkeep.history, upkeep.tag, upkeep.untag, upkeep.rename, upkeep.remove, panel=KEEP)
+add_commands(app, ingest.ingest, ingest.refresh, panel=KEEP)
+add_commands(app, upkeep.history, upkeep.tag, upkeep.untag, upkeep.rename, upkeep.remove, known.known, panel=KEEP)
 add_commands(app, look.models, look.show, look.id_, look.token, look.ranges, look.scripts, look.report, panel=LOOK)
 add_commands(app, sql, panel=LOOK, cls=PairedParameters)
 add_commands(app, texts.encode, panel=TEXT)

@@ -118,4 +118,7 @@ def similar(catalog: "Catalog", out: Printer, model: Annotated[str, model_argume
 
     Example: catalog similar llama3-at-32k
     """
-    out.records(SimilarRow, catalog.similar(model), partial(comparisons.similar_table, model=model))
+    found = catalog.relatives(model)
+    out.records(SimilarRow, found.rows, partial(comparisons.similar_table, model=model))
+    if found.known_family:
+        out.remark(f"Its reserved ids match {found.known_family}.")

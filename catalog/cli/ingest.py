@@ -1,14 +1,15 @@
-"""`catalog ingest`."""
+"""`catalog ingest` and `catalog refresh`."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from catalog.cli.printer import Printer
 from catalog.cli.progress import progress_bar
-from catalog.cli.wiring import FAILED, tell, tell_error
+from catalog.cli.wiring import FAILED, model_argument, tell, tell_error
 from catalog.output import listings
 from catalog.output.visible import counted, tally_of
 from catalog.records import IngestRow
@@ -26,6 +27,29 @@ def _summary(rows: Sequence[IngestRow], dry_run: bool) -> str:
             "`catalog check MODEL` lists them."
         )
     return f"{text} Dry run: nothing was stored." if dry_run else text
+
+
+@contextmanager
+def _progress(errors: Collection[str]) -> Iterator[Callable[[Sequence[IngestRow], int, int], None]]:
+    """A bar, and each row's message as it comes: as an error if the row has one of these statuses."""
+    with progress_bar("Reading") as advance:
+
+        def progress(stored: Sequence[IngestRow], done: int, total: int) -> None:
+            for row in stored:
+                if row.message and row.status in errors:
+                    tell_error(row.message)
+                elif row.message:
+                    tell(row.message.partition("\n")[0], "note: ")
+            advance(done, total)
+
+        yield progress
+
+
+def _conclude(out: Printer, rows: Sequence[IngestRow], errors: Collection[str], dry_run: bool) -> None:
+    out.records(IngestRow, rows, listings.ingest_table)
+    tell(_summary(rows, dry_run))
+    if any(row.status in errors for row in rows):
+        raise typer.Exit(FAILED)
 
 
 def ingest(
@@ -49,6 +73,13 @@ def ingest(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be stored.")] = False,
     samples: Annotated[bool, typer.Option("--samples", help="The five bundled samples.")] = False,
+    known: Annotated[bool, typer.Option("--known", help="The reserved ids of well-known families.")] = False,
+    hub_author: Annotated[
+        str | None, typer.Option(metavar="ORG", help="Every model of an organisation or a user on the Hub.")
+    ] = None,
+    hub_top: Annotated[int | None, typer.Option(metavar="N", help="The Hub's most downloaded models.")] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="At most this many repositories of those.")] = None,
+    task: Annotated[str | None, typer.Option(help="Only those for this task, such as text-generation.")] = None,
     hf_cache: Annotated[bool, typer.Option("--hf-cache", help="Every model in the Hugging Face cache.")] = False,
     ollama: Annotated[bool, typer.Option("--ollama", help="Every model in Ollama's store.")] = False,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Name each file that is passed over.")] = False,
@@ -59,13 +90,7 @@ def ingest(
     """
     if verbose:
         logging.getLogger("catalog").setLevel(logging.DEBUG)
-    with progress_bar("Reading") as advance:
-
-        def progress(stored: Sequence[IngestRow], done: int, total: int) -> None:
-            for message in filter(None, (row.message for row in stored)):
-                tell_error(message)
-            advance(done, total)
-
+    with _progress(["failed"]) as progress:
         rows = catalog.ingest(
             *sources or (),
             name=name,
@@ -77,9 +102,32 @@ def ingest(
             samples=samples,
             hf_cache=hf_cache,
             ollama=ollama,
+            known=known,
+            hub_author=hub_author,
+            hub_top=hub_top,
+            limit=limit,
+            task=task,
             progress=progress,
         )
-    out.records(IngestRow, rows, listings.ingest_table)
-    tell(_summary(rows, dry_run))
-    if any(row.status == "failed" for row in rows):
-        raise typer.Exit(FAILED)
+    _conclude(out, rows, ["failed"], dry_run)
+
+
+def refresh(
+    catalog: "Catalog",
+    out: Printer,
+    models: Annotated[
+        list[str] | None, model_argument("[MODEL]...", "Stored names, globs or tag:TAG. Default: all.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change.")] = False,
+    prune: Annotated[bool, typer.Option("--prune", help="Remove the missing models, with their history.")] = False,
+) -> None:
+    """Read stored models again, from their sources and with their options.
+
+    Exit 2 if one fails, or is missing and kept.
+
+    Example: catalog refresh tag:prod
+    """
+    errors = ["failed"] if prune else ["failed", "missing"]
+    with _progress(errors) as progress:
+        rows = catalog.refresh(*models or (), dry_run=dry_run, prune=prune, progress=progress)
+    _conclude(out, rows, errors, dry_run)

@@ -1,6 +1,7 @@
 """Rows to stdout, in the format that was asked for."""
 
 import errno
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,6 +14,8 @@ from typing import Any, TypeVar
 from catalog.errors import UsageError
 from catalog.output import machine
 from catalog.output.screen import Screen
+
+log = logging.getLogger(__name__)
 
 R = TypeVar("R")
 
@@ -67,6 +70,13 @@ class Printer:
         else:
             columns = [field.name for field in fields(record)]  # type: ignore[arg-type]
             self.rows(columns, map(attrgetter(*columns), rows), rows)
+
+    def remark(self, text: str) -> None:
+        """A line below the table, or a note beside a format for programs."""
+        if self.format == Format.table:
+            self.draw(lambda screen: screen.say(text))
+        else:
+            log.info("%s", text)
 
     def draw(self, table: Callable[[Screen], None]) -> None:
         with _until_the_reader_leaves():

@@ -12,6 +12,7 @@ from catalog.formats.format import Content, Format
 from catalog.formats.pasted.unwrap import Unwrapper
 from catalog.formats.text.encoding import decode_start
 from catalog.sources import names
+from catalog.sources.files import SQLITE_HEADER
 
 _LFS_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https://git-lfs\.github\.com/spec/v1\s")
 
@@ -22,6 +23,8 @@ def read(document: Document, forced: Format | None = None) -> tuple[Claims, str]
         raise LfsPointerError(
             f'this is a Git LFS pointer, not the file itself; fetch it with `git lfs pull --include "{document.name}"`'
         )
+    if document.head.startswith(SQLITE_HEADER):
+        raise NotVocabularyError("this is a SQLite database; to copy another catalog's models, use `catalog db merge`")
     format = forced or _recognized(document, Content.HEADER)
     if format and format.content is Content.HEADER:
         claims = format.claims_of(document)

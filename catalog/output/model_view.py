@@ -70,6 +70,8 @@ def show_model(screen: Screen, model: ModelDetail) -> None:
         "dim",
     )
     screen.say(_sizes(model))
+    if model.known_family:
+        screen.say(f"Its reserved ids match {model.known_family}.")
     if model.partial:
         screen.say("Partial: the base vocabulary is not known, so an id that is not listed is unknown, not free.")
     elif model.tokens_in_code:

@@ -16,7 +16,7 @@ from catalog.reports.selecting import some_names
 from catalog.reports.target import Target
 from catalog.sources.hub.address import SCHEME
 from catalog.store import views
-from catalog.sync.reading import Read
+from catalog.sync.results import Read
 from catalog.vocabulary.model import Finding
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
+from catalog.atomic import written_whole
 from catalog.errors import SourceError, UsageError
 from catalog.known.departures import is_padding
 from catalog.known.entries import read_entry
@@ -24,6 +26,14 @@ log = logging.getLogger(__name__)
 _PUBLIC_PLACE = re.compile(r"(?!file:|known:|ollama:)[a-z][a-z0-9+.-]+:\S+")
 _CODE = "code"
 _SAMPLE_SIZE = 16
+
+
+def write_entry(target: Target, path: Path, **facts: Any) -> Path:
+    """`facts` are those of `entry_text`. A file that is there already must be an entry, and is renewed."""
+    text = renewed(target, path, **facts) if path.is_file() else entry_text(target, **facts)
+    with written_whole(path) as unfinished:
+        unfinished.write_bytes(text.encode())
+    return path
 
 
 def entry_text(

@@ -8,6 +8,7 @@ from functools import cache
 from catalog.known.departures import MISSING, REPLACED, Agreement, Listing
 from catalog.known.entries import known_entries, read_entry
 from catalog.known.entry import Entry, Sample
+from catalog.known.models import FORMAT
 from catalog.reports.blocks import layout_of, read_blocks
 from catalog.reports.known_entry import ordinary_spans
 from catalog.reports.target import Target
@@ -36,6 +37,12 @@ class KnownMatch:
 def nearest_known(target: Target) -> KnownMatch | None:
     """None unless the evidence is good. It reads the bundled entries, so they need not be in the catalog."""
     return nearest_among(target, _bundled())
+
+
+def known_family(target: Target) -> str | None:
+    """In words, such as "Llama 3.1, with 2 spare slots renamed"."""
+    match = None if target.row.format == FORMAT else nearest_known(target)
+    return match.summary if match else None
 
 
 @cache

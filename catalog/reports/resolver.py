@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, suppress
 from functools import cached_property
 from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
@@ -28,9 +28,7 @@ from catalog.store.packing import Packer
 from catalog.store.schema import models
 from catalog.store.temporary import temporary_catalog
 from catalog.store.writer import Writer
-
-if TYPE_CHECKING:
-    from catalog.sync.reading import Read
+from catalog.sync.results import Read
 
 log = logging.getLogger(__name__)
 
@@ -80,9 +78,9 @@ def _chosen_revisions(connection: Connection, target: str, *, globs: bool) -> di
 class Resolver(ExitStack):
     """For one question. What is not a stored model as it is now goes into a temporary catalog."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, options: Options | None = None) -> None:
         super().__init__()
-        self._database = database
+        self._database, self._options = database, options or Options()
         self._in_temporary: dict[object, str] = {}
         self.failures: list[str] = []
         """Why some of the files that `read` was given could not be read."""
@@ -224,7 +222,7 @@ class Resolver(ExitStack):
             self._temporary.commit()
         return [name for name, _, _ in named_here]
 
-    def as_target(self, read: "Read") -> Target:
+    def as_target(self, read: Read) -> Target:
         identity = read.identity
         in_full = f"{identity.origin}:{identity.part}" if identity.part else identity.origin
         name, is_new = self._temporary_name(in_full, identity.name, in_full)
@@ -233,7 +231,7 @@ class Resolver(ExitStack):
             Writer(self._temporary).store(identity._replace(name=name), packed, None)
         return Target(self._temporary, name)
 
-    def read(self, targets: Sequence[str], *, one_model: bool = False) -> Iterator["Read"]:
+    def read(self, targets: Sequence[str], *, one_model: bool = False) -> Iterator[Read]:
         """The models in targets that are files, read as `ingest` reads them."""
         places_by_choice: dict[str | None, list[str]] = {}
         for place, chosen in map(_place_and_choice, targets):
@@ -247,15 +245,15 @@ class Resolver(ExitStack):
             if chosen and chosen not in names:
                 self.failures.append(f"{places[0]} holds no model {chosen!r}; choose from {', '.join(sorted(names))}")
 
-    def _read_places(self, places: Sequence[str], one_model: bool) -> Iterator["Read"]:
+    def _read_places(self, places: Sequence[str], one_model: bool) -> Iterator[Read]:
         # The readers of all formats take a tenth of a second to import, which a question about stored models is spared.
         from catalog.sync.plan import Plan
-        from catalog.sync.reading import Read, UnitReader
+        from catalog.sync.reading import UnitReader
 
         if catalogs := [place for place in places if self._is_catalog(place)]:
             raise UsageError(f"{catalogs[0]} is a catalog; choose one of its models, as in '{catalogs[0]}#NAME'")
-        plan, with_result = Plan(places, Options(), one_model=one_model), set()
-        with closing(UnitReader(Options())) as reader:
+        plan, with_result = Plan(places, self._options, one_model=one_model), set()
+        with closing(UnitReader(self._options)) as reader:
             for unit in plan:
                 for result in reader.read(unit.folder):
                     with_result.add(unit.source)
@@ -263,7 +261,7 @@ class Resolver(ExitStack):
                         yield result
                     else:
                         self.failures.append(result.message)
-        self.failures += [message for _, message in plan.without_result(with_result)]
+        self.failures += [str(row.message) for row in plan.without_result(with_result)]
 
     def _raise_failures(self) -> None:
         if self.failures:

@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+SQLITE_HEADER = b"SQLite format 3\0"
+
 
 @dataclass(frozen=True, slots=True)
 class File:
@@ -52,6 +54,8 @@ class Folder:
     single: bool = False
     """Its files make one model, which takes the folder's name and origin."""
     error: str | None = None
+    gone: bool = False
+    """The error is that the place does not exist."""
 
 
 def printable_path(path: str | Path) -> str:

@@ -81,7 +81,7 @@ class Database:
 
     def _require(self, *, create: bool) -> None:
         if not self._open(create=create):
-            raise StoreError(f"{self.path}: there is no catalog here yet; start with `catalog ingest --samples`")
+            raise StoreError(f"{self.path}: there is no catalog here yet; start with `catalog ingest --known`")
 
     def _open(self, *, create: bool) -> bool:
         with self._opening:

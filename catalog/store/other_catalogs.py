@@ -8,14 +8,13 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from catalog.errors import StoreError
+from catalog.sources.files import SQLITE_HEADER
 from catalog.store import schema, side_files
 from catalog.store.backup import back_up
 from catalog.store.connection import Mode, explained, new_engine
 from catalog.store.database import Database
 from catalog.store.recognition import format_of, is_file, require_whole
 from catalog.store.upgrade import require_known, upgrade_copy
-
-_SQLITE_HEADER = b"SQLite format 3\0"
 
 
 def is_sqlite_file(path: str) -> bool:
@@ -24,7 +23,7 @@ def is_sqlite_file(path: str) -> bool:
         if not Path(path).is_file():
             return False
         with Path(path).open("rb") as file:
-            return file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER
+            return file.read(len(SQLITE_HEADER)) == SQLITE_HEADER
     except OSError:
         return False
 
@@ -39,8 +38,8 @@ def _require_real_tables(connection: Connection, path: Path) -> None:
 @contextmanager
 def _reading(path: Path) -> Iterator[Connection]:
     # With no log beside it, nobody has the file open, and reading it need leave no trace.
-    mode = Mode.READ if side_files.is_in_use(path) else Mode.READ_UNLOCKED
-    engine = new_engine(path, mode)
+    mode = Mode.READ if side_files.is_in_use(path.resolve()) else Mode.READ_UNLOCKED
+    engine = new_engine(path.resolve(), mode)
     try:
         with explained(path), engine.connect() as connection, connection.begin():
             yield connection

@@ -56,6 +56,7 @@ class PackedModel(NamedTuple):
     vocabulary: PackedVocabulary
     sources: Sequence[Source]
     format: str
+    partial: bool
     errors: int
     warnings: int
 
@@ -108,6 +109,7 @@ class Packer:
             vocabulary=vocabulary,
             sources=model.sources,
             format=model.format,
+            partial=model.partial,
             errors=severities["error"],
             warnings=severities["warning"],
         )

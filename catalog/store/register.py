@@ -1,10 +1,11 @@
 """Which stored model an ingest is about: the rules of names and origins."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Label, bindparam, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Label, bindparam, func, or_, select
 
 from catalog.errors import UsageError
 from catalog.store import views
@@ -29,6 +30,7 @@ class Entry(NamedTuple):
     revision_digest: bytes
     state_digest: bytes
     format: str
+    partial: bool
     token_count: int
     errors: int
     warnings: int
@@ -45,6 +47,7 @@ _ENTRIES = select(
     revisions.c.digest.label("revision_digest"),
     states.c.digest.label("state_digest"),
     states.c.format,
+    states.c.partial,
     vocabularies.c.token_count,
     _count_of("error"),
     _count_of("warning"),
@@ -76,6 +79,22 @@ def entry_to_update(connection: Connection, identity: Identity, *, replace: bool
     return namesake
 
 
+def entries_where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Entry]:
+    return [Entry._make(row) for row in connection.execute(_ENTRIES.where(*conditions))]
+
+
+_FROM_ORIGINS = select(models.c.name, models.c.options).where(
+    models.c.origin.in_(select(func.json_each(bindparam("origins")).table_valued("value").c.value)),
+    models.c.places == bindparam("places"),
+)
+
+
+def names_from(connection: Connection, origins: Sequence[str], places: Sequence[str]) -> list[str]:
+    """The models that were found at one of these origins, by an ingest of just these places without --name."""
+    found = connection.execute(_FROM_ORIGINS, {"origins": json.dumps(origins), "places": json.dumps(places)})
+    return [name for name, options in found if "name" not in json.loads(options)]
+
+
 def stored_files(connection: Connection, entry: Entry) -> dict[str, str | None]:
     """The SHA-256 of each of its files, by path."""
     query = select(views.sources.c.path, views.sources.c.sha256).where(views.sources.c.model == entry.name)
@@ -85,18 +104,13 @@ def stored_files(connection: Connection, entry: Entry) -> dict[str, str | None]:
 class Stamps:
     """The stored models by the stamps of their files, as they were when an ingest began."""
 
-    def __init__(self, connection: Connection | None) -> None:
+    def __init__(self, entries: Iterable[Entry]) -> None:
         self._entries: dict[bytes, list[Entry]] = defaultdict(list)
-        if connection:
-            for row in connection.execute(_ENTRIES.where(models.c.stamp_count.is_not(None))).mappings():
-                self._entries[row["stamp"]].append(Entry(**row))
+        for entry in entries:
+            if entry.stamp and entry.stamp_count:
+                self._entries[entry.stamp].append(entry)
 
-    def untouched(self, stamp: bytes | None, name: str | None) -> Sequence[Entry]:
+    def untouched(self, stamp: bytes | None) -> Sequence[Entry]:
         """The models that were read from files with this stamp. Empty if one has since been removed or replaced."""
         entries = self._entries.get(stamp or b"", [])
-        if not entries or entries[0].stamp_count != len(entries):
-            return []
-        # Under --name, a model that has been renamed since is to be stored under that name again.
-        if name and any(entry.name != (f"{name}:{entry.part}" if entry.part else name) for entry in entries):
-            return []
-        return entries
+        return entries if entries and entries[0].stamp_count == len(entries) else []

@@ -1,5 +1,6 @@
 """The one writer of models. The caller's transaction makes each of them whole or absent."""
 
+import json
 import time
 from datetime import UTC, datetime
 
@@ -25,6 +26,11 @@ def digest_as_revision(identity: Identity, model: PackedModel) -> bytes:
     """Equal to a stored revision's if the same files, in the same place, gave the same result."""
     files = model.files.digest if model.files else None
     return revision_digest(model.state.digest, files, identity.origin)
+
+
+def _overrules(options: str | None) -> dict[str, object]:
+    """The options that change how files are read. A name changes nothing, and a preset is among the sources."""
+    return {option: value for option, value in json.loads(options or "{}").items() if option not in ("name", "preset")}
 
 
 class Writer:
@@ -72,7 +78,7 @@ class Writer:
         if entry.state_digest == model.state.digest:
             return False
         same_files = stored_files(self.connection, entry) == {source.path: source.sha256 for source in model.sources}
-        return not (same_files and (entry.options or "{}") == identity.options)
+        return not (same_files and _overrules(entry.options) == _overrules(identity.options))
 
     def confirm_stamp(self, stamp: bytes, model_count: int) -> None:
         """Once every model of a unit is stored, a later ingest may skip the unit while it has this stamp."""

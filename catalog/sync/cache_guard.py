@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from catalog.store.register import Entry, stored_files
-from catalog.sync.reading import Packed
+from catalog.sync.results import Packed
 
 
 def why_cache_is_behind(connection: Connection, entry: Entry, packed: Packed) -> str | None:

@@ -1,48 +1,38 @@
-"""From what the user named to units of work: sets of files that are read together."""
+"""From what the user named to units of work."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from catalog.assemble.options import Options
-from catalog.errors import CatalogError, SourceError, UsageError
+from catalog.errors import CatalogError, GoneError, SourceError, UsageError
+from catalog.records import IngestRow
 from catalog.sources import names, ollama
-from catalog.sources.candidates import is_candidate, own_name
-from catalog.sources.files import File, Folder, printable_path
-from catalog.sources.hub.address import SCHEME
+from catalog.sources.candidates import is_candidate
+from catalog.sources.files import Folder, printable_path
+from catalog.sources.hub.address import SCHEME, HubQuery
 from catalog.sources.hub.cache import HubCache
 from catalog.sources.local import folders as local
+from catalog.sync.units import (
+    Unit,
+    gguf_models,
+    has_usual_name,
+    holds_model,
+    in_order_of_bases,
+    joined,
+    without_subfolders,
+)
 
-log = logging.getLogger(__name__)
-
-_TOKEN_COMPANIONS = ("added_tokens.json", "tokenizer_config.json", "special_tokens_map.json")
-_FOLDERS_SORTED_AT_ONCE = 2000
-
-
-class Unit(NamedTuple):
-    folder: Folder
-    source: int
-    """Which of the things that the user named it comes from."""
-
-
-def _has_usual_name(file: File) -> bool:
-    return file.name in _TOKEN_COMPANIONS or names.is_base(file.name)
+if TYPE_CHECKING:
+    from catalog.sources.hub.listing import ListedRepository
 
 
-def _holds_model(folder: Folder) -> bool:
-    return any(_has_usual_name(f) or (names.hints_at_vocabulary(f.name) and is_candidate(f)) for f in folder.files)
-
-
-def _without_subfolders(source: str, folders: list[Folder]) -> list[Folder]:
-    """A folder that holds a model stands for it, and not for the checkpoints and exports below it."""
-    top = [folder for folder in folders if folder.top and _holds_model(folder)]
-    if top and (below := [folder.origin for folder in folders if not folder.top and _holds_model(folder)]):
-        log.info("%s: left out %d subfolder(s) that hold models too, such as %s", source, len(below), below[0])
-    return top or folders
+class Source(NamedTuple):
+    label: str
+    list_folders: Callable[[], Iterable[Folder]]
+    from_listing: bool = False
 
 
 def _require_reachable(source: str) -> None:
@@ -51,56 +41,58 @@ def _require_reachable(source: str) -> None:
     except (FileNotFoundError, NotADirectoryError, ValueError):
         is_hub_name = source.count("/") == 1 and "." not in source[:2]
         hint = f"; for a Hub model, write {SCHEME}{printable_path(source)}" if is_hub_name else ""
-        raise SourceError(f"{printable_path(source)}: no such file or folder; check the path{hint}") from None
+        raise GoneError(f"{printable_path(source)}: no such file or folder; check the path{hint}") from None
     except OSError as error:
         raise SourceError(f"{printable_path(source)}: cannot be reached ({error.strerror}); check the path") from None
 
 
-def _base_size(folder: Folder) -> int:
-    return max((file.size >> 12 for file in folder.files if names.is_base(file.name)), default=0)
+def _require_known_names(options: Options) -> None:
+    if options.preset or options.format:
+        from catalog.formats.presets import preset_named
+        from catalog.formats.registry import format_named
+
+        if options.preset:
+            preset_named(options.preset)
+        if options.format:
+            format_named(options.format)
 
 
-def _relatives_together(folders: Iterator[Folder]) -> Iterator[Folder]:
-    """Fine-tunes of one base have files of about one size. Read in a row, they decode that base once."""
-    while some := list(islice(folders, _FOLDERS_SORTED_AT_ONCE)):
-        yield from sorted(some, key=_base_size)
+def _raise(error: CatalogError) -> Iterable[Folder]:
+    raise error
 
 
-def _joined(name: str, sources: Iterable[list[Folder]]) -> Folder:
-    """All the sources as the one model of --name."""
-    folders = []
-    for found in sources:
-        holders = [folder for folder in found if folder.loose or folder.error or _holds_model(folder)] or found[:1]
-        readable = [folder for folder in holders if not folder.error]
-        if len(readable) > 1 and not all(folder.loose for folder in readable):
-            raise UsageError(
-                f"--name is for one model, but {readable[0].origin} and {readable[1].origin} each hold one; "
-                "drop --name, or give one of them"
-            )
-        folders += holders
-    return replace(
-        next((folder for folder in folders if not folder.loose), folders[0]),
-        name=name,
-        files=[file for folder in folders for file in folder.files],
-        places=tuple(place for folder in folders for place in folder.places),
-        top=True,
-        error=next((folder.error for folder in folders if folder.error), None),
-    )
+def _models_of(repository: "ListedRepository") -> list[Folder]:
+    """Told by the files' names, so that a repository without a vocabulary costs no request."""
+    folders = without_subfolders(str(repository.address), repository.folders())
+    return [folder for folder in folders if holds_model(folder)] or [repository.address.folder(repository.commit or "")]
 
 
-def _gguf_models(folder: Folder, taken_names: set[str]) -> Iterator[Folder]:
-    """Each GGUF file, or set of split files, is a unit, so that a folder of many is not read again when one changes."""
-    split_sets: dict[str, list[File]] = {}
-    for file in folder.files:
-        split_sets.setdefault(names.split_set(file.name), []).append(file)
-    for name, files in split_sets.items():
-        # A conversion is often named after its folder, and then keeps its extension.
-        own = own_name(folder, name, with_extension=own_name(folder, name) in taken_names)
-        yield replace(folder, origin=files[0].origin, name=own, files=files, single=True)
+def _listed(query: HubQuery) -> Iterator[Source]:
+    from catalog.sources.hub.listing import listed_repositories
+
+    repository = None
+    try:
+        for repository in listed_repositories(query):
+            yield Source(repository.address.repository, partial(_models_of, repository), from_listing=True)
+        if repository is None:
+            raise SourceError(f"{query}: the Hub lists no such model; check the spelling, which heeds case")
+    except CatalogError as error:
+        yield Source(str(query), partial(_raise, error))
+
+
+def _up_to_top(folders: Iterable[Folder]) -> Iterator[Folder]:
+    """A walk starts at the top. A Hub cache or an Ollama store has no such folder, and is listed whole."""
+    for folder in folders:
+        yield folder
+        if folder.top:
+            return
 
 
 class Plan:
-    """Lists the units while they are worked on. A source that cannot be reached is a unit that carries its error."""
+    """Lists the units while they are worked on. A source that cannot be reached is a unit that carries its error.
+
+    `one_model` leaves out the subfolders of a folder that holds a model, and `top_only` those of any folder.
+    """
 
     def __init__(
         self,
@@ -108,83 +100,103 @@ class Plan:
         options: Options,
         *,
         samples: bool = False,
+        known: bool = False,
         hf_cache: bool = False,
         from_ollama: bool = False,
+        hub_query: HubQuery | None = None,
         one_model: bool = False,
+        top_only: bool = False,
+        hub_cache: HubCache | None = None,
     ) -> None:
+        _require_known_names(options)
         if "-" in sources and not options.name:
             raise UsageError("standard input has no name; give one with --name")
-        if options.name and (samples or hf_cache or from_ollama):
-            raise UsageError("--name is for one model; drop it from --samples, --hf-cache and --ollama")
-        self.uses_network = any(source.startswith(SCHEME) for source in sources)
+        if options.name and (samples or known or hf_cache or from_ollama or hub_query):
+            raise UsageError(
+                "--name is for one model; drop it from --samples, --known, --hf-cache, --ollama and --hub-..."
+            )
+        self.uses_network = bool(hub_query) or any(source.startswith(SCHEME) for source in sources)
         self.listed = 0
         """How many units have been found so far."""
-        self._name, self._one_model = options.name, one_model or bool(options.name)
-        self._hub_cache = HubCache()
-        self._tops: dict[int, Folder] = {}
+        self._options, self._hub_query = options, hub_query
+        self._one_model, self._top_only = one_model or bool(options.name), top_only
+        self._hub_cache = hub_cache or HubCache()
+        self._if_empty: dict[int, IngestRow] = {}
 
         files = dict.fromkeys(source for source in sources if source != "-" and local.is_file(source))
-        self._sources: list[tuple[str, Callable[[], Iterable[Folder]]]] = []
+        self._named: list[Source] = []
         if files:
             paths = [Path(file) for file in files]
-            self._sources.append((str(paths[0]), partial(local.loose_files, paths, self._hub_cache)))
-        self._sources += [(s, partial(self._folders_at, s)) for s in dict.fromkeys(sources) if s not in files]
+            self._named.append(Source(str(paths[0]), partial(local.loose_files, paths, self._hub_cache)))
+        self._named += [Source(s, partial(self._folders_at, s)) for s in dict.fromkeys(sources) if s not in files]
         if samples:
-            self._sources.append(("samples", local.samples))
+            self._named.append(Source("samples", local.samples))
+        if known:
+            self._named.append(Source("--known", local.known_models))
         if hf_cache:
-            self._sources.append(("--hf-cache", self._hub_cache.all_folders))
+            self._named.append(Source("--hf-cache", self._hub_cache.all_folders))
         if from_ollama:
-            self._sources.append(("--ollama", lambda: ollama.store_folders(ollama.default_store())))
+            self._named.append(Source("--ollama", lambda: ollama.store_folders(ollama.default_store())))
 
     def __iter__(self) -> Iterator[Unit]:
-        if self._name:
+        if self._options.name:
             self.listed = 1
-            self._tops[0] = _joined(self._name, (list(self._folders(*source)) for source in self._sources))
-            yield Unit(self._tops[0], 0)
+            folder = joined(self._options.name, (list(self._folders(source)) for source in self._named))
+            self._note_top(0, folder, from_listing=False)
+            yield Unit(folder, 0, self._options)
             return
+        yield from self._units(enumerate(self._named))
+        for numbered in enumerate(_listed(self._hub_query), len(self._named)) if self._hub_query else ():
+            yield from self._units([numbered])
+
+    def _units(self, sources: Iterable[tuple[int, Source]]) -> Iterator[Unit]:
         # GGUF files come last, since their names depend on those that the folders have taken.
         ggufs: list[Unit] = []
         taken_names: set[str] = set()
-        for source, (label, list_folders) in enumerate(self._sources):
-            for folder in _relatives_together(self._counted(self._folders(label, list_folders))):
-                if source not in self._tops or (folder.top and not self._tops[source].top):
-                    self._tops[source] = folder
+        for number, source in sources:
+            found = (Unit(folder, number, self._options, source.from_listing) for folder in self._folders(source))
+            for unit in in_order_of_bases(found):
+                folder = unit.folder
+                self._note_top(number, folder, source.from_listing)
                 own = [] if folder.single else [f for f in folder.files if names.is_gguf(f.name) and is_candidate(f)]
                 if own:
-                    ggufs.append(Unit(replace(folder, files=own), source))
+                    ggufs.append(unit._replace(folder=replace(folder, files=own)))
                     self.listed += len({names.split_set(file.name) for file in own})
-                    folder = replace(folder, files=[file for file in folder.files if not names.is_gguf(file.name)])
-                if any(map(_has_usual_name, folder.files)):
+                    others = [file for file in folder.files if not names.is_gguf(file.name)]
+                    unit = unit._replace(folder=replace(folder, files=others))
+                if any(map(has_usual_name, unit.folder.files)):
                     taken_names.add(folder.name)
-                yield Unit(folder, source)
-        for folder, source in ggufs:
-            yield from (Unit(model, source) for model in _gguf_models(folder, taken_names))
+                yield unit
+        for unit in ggufs:
+            yield from (unit._replace(folder=model) for model in gguf_models(unit.folder, taken_names))
 
-    def without_result(self, with_result: set[int]) -> Iterator[tuple[str, str]]:
-        """Once all units are read: a name and an error for each source that gave neither a model nor a failure."""
-        for source, top in self._tops.items():
-            if source not in with_result:
-                yield top.name, f"{top.origin}: no vocabulary was found here; name a file to hear why it is not one"
+    def _note_top(self, source: int, folder: Folder, from_listing: bool) -> None:
+        if from_listing:
+            self._if_empty.setdefault(source, IngestRow(folder.name, "empty"))
+        elif folder.top or source not in self._if_empty:
+            message = f"{folder.origin}: no vocabulary was found here; name a file to hear why it is not one"
+            self._if_empty[source] = IngestRow(folder.name, "failed", message=message)
 
-    def _counted(self, folders: Iterable[Folder]) -> Iterator[Folder]:
-        for folder in folders:
-            self.listed += 1
-            yield folder
+    def without_result(self, with_result: set[int]) -> list[IngestRow]:
+        """Once all units are read: a row for each source that gave neither a model nor a failure."""
+        return [row for source, row in self._if_empty.items() if source not in with_result]
 
-    def _folders(self, label: str, list_folders: Callable[[], Iterable[Folder]]) -> Iterator[Folder]:
-        label = printable_path(label)
-        error: str | None = f"{label}: no model was found; check the place"
+    def _folders(self, source: Source) -> Iterator[Folder]:
+        label = printable_path(source.label)
+        error: CatalogError | None = GoneError(f"{label}: no model was found; check the place")
         try:
-            for folder in list_folders():
+            for folder in source.list_folders():
                 error = None
+                self.listed += 1
                 yield folder
         except CatalogError as failure:
-            error = str(failure)
+            error = failure
         except OSError as failure:
             where = printable_path(failure.filename or label)
-            error = f"{where}: cannot be read ({failure.strerror}); check it and its permissions"
+            error = SourceError(f"{where}: cannot be read ({failure.strerror}); check it and its permissions")
         if error:
-            yield Folder(label, label, error=error)
+            self.listed += 1
+            yield Folder(label, label, error=str(error), gone=isinstance(error, GoneError))
 
     def _folders_at(self, source: str) -> Iterable[Folder]:
         if source == "-":
@@ -192,7 +204,10 @@ class Plan:
         if source.startswith(SCHEME):
             from catalog.sources.hub.repository import hub_folders
 
-            return _without_subfolders(source, hub_folders(source))
+            found = hub_folders(source)
+            return [folder for folder in found if folder.top] if self._top_only else without_subfolders(source, found)
         _require_reachable(source)
         folders = local.scan(Path(source), self._hub_cache)
-        return _without_subfolders(source, list(folders)) if self._one_model else folders
+        if self._top_only:
+            return _up_to_top(folders)
+        return without_subfolders(source, list(folders)) if self._one_model else folders

@@ -2,44 +2,37 @@
 
 import json
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from catalog.assemble.assemble import assemble
 from catalog.assemble.grouping import groups_in
-from catalog.assemble.members import Failure, Group, MemberReader
-from catalog.assemble.model import Model
+from catalog.assemble.members import Group, MemberReader
+from catalog.assemble.model import Failure
 from catalog.assemble.options import Options
 from catalog.checks.rendering import Renderer
 from catalog.errors import CatalogError, FormatError
-from catalog.formats.presets import preset_named
+from catalog.known.entries import known_entries, read_entry
+from catalog.known.models import model_of
 from catalog.sources.files import Folder
+from catalog.sources.local.folders import KNOWN_PREFIX
 from catalog.store.identity import Identity
-from catalog.store.packing import PackedModel, Packer
-
-
-class Read(NamedTuple):
-    identity: Identity
-    model: Model
-
-
-class Packed(NamedTuple):
-    identity: Identity
-    model: PackedModel
+from catalog.store.packing import Packer
+from catalog.sync.results import Packed, Read
 
 
 class UnitReader:
     """Remembers the bases and templates that it has met, for the fine-tunes that follow."""
 
-    def __init__(self, options: Options) -> None:
-        if options.preset:
-            preset_named(options.preset)
-        self._options = options
-        self._members, self._renderer = MemberReader(options), Renderer()
+    def __init__(self, options: Options | None = None) -> None:
+        self._options = options or Options()
+        self._members, self._renderer = MemberReader(self._options), Renderer()
 
     def close(self) -> None:
         self._renderer.close()
 
     def read(self, folder: Folder) -> Iterator[Read | Failure]:
+        if folder.origin.startswith(KNOWN_PREFIX):
+            yield _known_model(folder)
+            return
         for group in groups_in(folder, self._options, self._members):
             if isinstance(group, Failure):
                 yield group
@@ -61,12 +54,31 @@ class UnitReader:
             except CatalogError as error:
                 yield Failure(identity.name, str(error))
 
-    def read_packed(self, folder: Folder, packer: Packer) -> Iterator[Packed | Failure]:
+    def read_packed(self, folder: Folder, options: Options, packer: Packer) -> Iterator[Packed | Failure]:
+        if options.format != self._options.format:
+            self._members = MemberReader(options)
+        self._options = options
         for found in self.read(folder):
             if isinstance(found, Failure):
                 yield found
             else:
                 yield Packed(found.identity, packer.pack(found.model, found.identity.origin))
+
+
+def _known_model(folder: Folder) -> Read:
+    [path] = [path for path in known_entries() if KNOWN_PREFIX + path.stem == folder.origin]
+    entry = read_entry(path)
+    identity = Identity(
+        name=folder.name,
+        named=False,
+        origin=folder.origin,
+        part="",
+        commit=entry.revision,
+        places=json.dumps(folder.places),
+        options=Options().as_json(),
+        cached_at=None,
+    )
+    return Read(identity, model_of(entry))
 
 
 def _places(folder: Folder, group: Group) -> list[str]:

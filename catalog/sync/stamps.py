@@ -9,7 +9,7 @@ from catalog.sources.candidates import is_candidate
 from catalog.sources.files import Folder
 from catalog.vocabulary.digests import DIGEST_BYTES
 
-_READING_PACKAGES = ("vocabulary", "tokenizer", "sources", "formats", "checks", "assemble")
+_READING_PACKAGES = ("vocabulary", "tokenizer", "sources", "formats", "weights", "checks", "assemble", "known")
 
 
 @cache

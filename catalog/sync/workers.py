@@ -11,7 +11,7 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import TypeVar, cast
 
-from catalog.assemble.members import Failure
+from catalog.assemble.model import Failure
 from catalog.assemble.options import Options
 from catalog.errors import SourceError
 from catalog.sources import names
@@ -19,7 +19,8 @@ from catalog.sources.candidates import is_candidate
 from catalog.sources.files import Folder
 from catalog.store.packing import Packer
 from catalog.sync.pool import stoppable, worker_pool
-from catalog.sync.reading import Packed, UnitReader
+from catalog.sync.reading import UnitReader
+from catalog.sync.results import Packed
 
 Job = TypeVar("Job")
 Results = Iterable[Packed | Failure]
@@ -56,11 +57,11 @@ def _keep_notes() -> None:
 def read_unit(folder: Folder, options: Options) -> bytes:
     """A worker's task. The result waits for the writer pickled, since tokens take far more memory as objects."""
     with stoppable():
-        if getattr(_this_worker, "options", None) != options:
-            _this_worker.options, _this_worker.reader = options, UnitReader(options)
+        if not hasattr(_this_worker, "reader"):
+            _this_worker.reader = UnitReader()
             _this_worker.packer = Packer(omits_repeats=True)
             weakref.finalize(_this_worker.packer, _this_worker.reader.close)
-        results = list(_this_worker.reader.read_packed(folder, _this_worker.packer))
+        results = list(_this_worker.reader.read_packed(folder, options, _this_worker.packer))
         return pickle.dumps((results, _notes.take()), pickle.HIGHEST_PROTOCOL)
 
 
@@ -81,14 +82,14 @@ def _suits_a_worker(folder: Folder) -> bool:
 
 
 def read_in_order(
-    jobs: Iterator[tuple[Job, Folder]], options: Options, *, uses_network: bool
+    jobs: Iterator[tuple[Job, Folder, Options]], *, uses_network: bool
 ) -> Generator[tuple[Job, Results], None, None]:
     """Each job with its results, which are to be used up before the next is taken."""
-    with closing(UnitReader(options)) as reader:
+    with closing(UnitReader()) as reader:
         packer = Packer(omits_repeats=True)
         first_jobs = list(islice(jobs, 2))
         if len(first_jobs) < 2:
-            yield from ((job, reader.read_packed(folder, packer)) for job, folder in first_jobs)
+            yield from ((job, reader.read_packed(folder, options, packer)) for job, folder, options in first_jobs)
             return
         waiting: deque[tuple[Job, Future[bytes] | Results]] = deque()
 
@@ -98,11 +99,11 @@ def read_in_order(
 
         try:
             with worker_pool(waits_for_network=uses_network, in_each_process=_keep_notes) as pool:
-                for job, folder in chain(first_jobs, jobs):
+                for job, folder, options in chain(first_jobs, jobs):
                     if _suits_a_worker(folder):
                         waiting.append((job, pool.submit(read_unit, folder, options)))
                     else:
-                        waiting.append((job, reader.read_packed(folder, packer)))
+                        waiting.append((job, reader.read_packed(folder, options, packer)))
                     if len(waiting) >= _UNITS_AHEAD:
                         yield oldest()
                 while waiting:

@@ -8,7 +8,8 @@ import pytest
 
 from catalog.assemble import grouping
 from catalog.assemble.assemble import assemble
-from catalog.assemble.members import Failure, MemberReader
+from catalog.assemble.members import MemberReader
+from catalog.assemble.model import Failure
 from catalog.assemble.options import Options
 from catalog.checks.rendering import Renderer
 from catalog.formats import reading

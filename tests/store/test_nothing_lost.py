@@ -26,7 +26,7 @@ SIZE = 3000
 KILLER = """
 import itertools, os, shutil, sqlite3, sys
 from pathlib import Path
-import alembic.command, catalog.sync.ingestion
+import alembic.command, catalog.sync.ingestion, catalog.sync.workers
 from catalog import Catalog
 connect, stride = sqlite3.connect, int(sys.argv[2])
 for fatal in itertools.count(0, stride):

@@ -80,11 +80,11 @@ def test_a_base_whose_first_model_was_refused_is_read_again(catalog):
 
 
 def test_sources_are_listed_as_a_stream(monkeypatch):
-    monkeypatch.setattr(plan, "_FOLDERS_SORTED_AT_ONCE", 2)
+    monkeypatch.setattr("catalog.sync.units._UNITS_SORTED_AT_ONCE", 2)
     for n in range(60):
         write(f"tree/m{n}/vocab.json", {"a": 0})
     units = plan.Plan(["tree"], Options())
-    results = workers.read_in_order(((unit, unit.folder) for unit in units), Options(), uses_network=False)
+    results = workers.read_in_order(((unit, unit.folder, unit.options) for unit in units), uses_network=False)
     next(results)
     assert units.listed < 30
     assert len(list(results)) == 60

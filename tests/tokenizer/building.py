@@ -4,7 +4,7 @@ import pickle
 from contextlib import closing
 from pathlib import Path
 
-from catalog.assemble.members import Failure
+from catalog.assemble.model import Failure
 from catalog.assemble.options import Options
 from catalog.sources.hub.cache import HubCache
 from catalog.sources.local.folders import scan

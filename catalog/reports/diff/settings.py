@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from catalog.known.models import FORMAT as KNOWN_FORMAT
 from catalog.records import DiffRow
 from catalog.reports.diff.roles import absence_is_a_difference
 from catalog.reports.diff.scope import Scope
@@ -52,6 +53,8 @@ def digest_changes(a: Target, b: Target, scope: Scope) -> Iterator[DiffRow]:
 
 def _template_counts(a: Target, b: Target) -> bool:
     """Only one has a template, and the other could have had one."""
+    if KNOWN_FORMAT in (a.row.format, b.row.format):
+        return False
     if TEMPLATE in a.properties:
         return TEMPLATE not in b.properties and absence_is_a_difference(b, a)
     return TEMPLATE in b.properties and absence_is_a_difference(a, b)

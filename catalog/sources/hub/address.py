@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from catalog.errors import SourceError
+from catalog.errors import SourceError, UsageError
 from catalog.sources.files import Folder
 
 SCHEME = "hf://"
@@ -44,3 +44,30 @@ class HubAddress:
         """This address as a folder, without its files."""
         path = f"{self.repository}/{self.path}".rstrip("/")
         return Folder(str(self), path + self._at_revision, prefix=f"{path}/", suffix=self._at_revision, revision=commit)
+
+
+@dataclass(frozen=True)
+class HubQuery:
+    """Which of the Hub's models to list."""
+
+    author: str | None = None
+    task: str | None = None
+    limit: int | None = None
+
+    @classmethod
+    def of_options(cls, author: str | None, top: int | None, limit: int | None, task: str | None) -> "HubQuery | None":
+        if author is None and top is None:
+            if limit is not None or task is not None:
+                raise UsageError("--limit and --task narrow a listing of the Hub; give --hub-author or --hub-top too")
+            return None
+        counts = [count for count in (top, limit) if count is not None]
+        if counts and min(counts) < 1:
+            raise UsageError(f"--hub-top and --limit take a count of 1 or more, not {min(counts)}")
+        owner = author and author.removeprefix(SCHEME).strip("/ ")
+        if author is not None and (not owner or "/" in owner):
+            raise UsageError(f"--hub-author takes an organisation or a user, such as Qwen, not {author!r}")
+        return cls(owner, task, min(counts, default=None))
+
+    def __str__(self) -> str:
+        listing = f"--hub-author {self.author}" if self.author else f"--hub-top {self.limit}"
+        return f"{listing} --task {self.task}" if self.task else listing

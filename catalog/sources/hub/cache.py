@@ -27,7 +27,7 @@ def is_repository(path: str, subfolders: Collection[str]) -> bool:
     return "snapshots" in subfolders and Path(path).name.startswith(_PREFIX)
 
 
-def _snapshot_of(path: Path) -> Path | None:
+def snapshot_of(path: Path) -> Path | None:
     for candidate in (path, *path.parents):
         if candidate.parent.name == "snapshots" and candidate.parent.parent.name.startswith(_PREFIX):
             return candidate
@@ -35,7 +35,7 @@ def _snapshot_of(path: Path) -> Path | None:
 
 
 def is_in_snapshot(path: Path) -> bool:
-    return _snapshot_of(path) is not None
+    return snapshot_of(path) is not None
 
 
 def _unreadable(path: Path, error: str) -> Folder:
@@ -95,7 +95,7 @@ class HubCache:
 
     def snapshot_folder(self, path: Path) -> Folder:
         """A folder in a snapshot under its Hub name, without its files."""
-        snapshot = _snapshot_of(path) or path
+        snapshot = snapshot_of(path) or path
         repository = snapshot.parent.parent
         refs = self._refs_in(repository).get(snapshot, frozenset())
         ref = "main" if "main" in refs else max(refs, default=None)

@@ -1,52 +1,50 @@
 """Reading a part of a large file on the Hub, without downloading the rest."""
 
+from functools import partial
 from typing import Any, BinaryIO, cast
 
 from huggingface_hub import HfFileSystem, HfFileSystemFile, hf_hub_url
-from huggingface_hub.utils import (  # type: ignore[attr-defined]
-    build_hf_headers,
-    hf_raise_for_status,
-    http_stream_backoff,
-)
 
 from catalog.errors import SourceError
+from catalog.sources.hub import requests
 from catalog.sources.hub.address import HubAddress
-from catalog.sources.hub.failures import explained
-
-TIMEOUT_SECONDS = 30
 
 
-class _RemoteFile(HfFileSystemFile):
-    def __init__(self, address: HubAddress, commit: str, repository_id: str) -> None:
+class _ListedFileSystem(HfFileSystem):
+    def _repo_and_revision_exist(self, *_: Any, **__: Any) -> tuple[bool, None]:
+        """The file comes from a listing, so asking the Hub again would only spend a request."""
+        return True, None
+
+
+class RemoteFile(HfFileSystemFile):
+    """It fetches just the bytes that are read. A size of 0 means that no listing gave one."""
+
+    def __init__(self, address: HubAddress, commit: str, size: int) -> None:
         self._address = address
-        self._url = hf_hub_url(repository_id, address.path, revision=commit)
-        size = _size_if_ranges_work(address, self._url)
-        super().__init__(HfFileSystem(), f"{repository_id}@{commit}/{address.path}", size=size, cache_type="none")
-
-    def url(self) -> str:
-        """The client would list the folder first, at the cost of a request."""
-        return self._url
+        self._url = hf_hub_url(address.repository, address.path, revision=commit)
+        size = size or self._ranged(0, 1)[1]
+        # The file system only parses this path, and refuses an old name such as gpt2 that has no owner.
+        super().__init__(_ListedFileSystem(), f"any/name@{commit}/{address.path}", size=size, cache_type="none")
 
     def _fetch_range(self, start: int, end: int) -> bytes:
-        with explained(self._address):
-            return super()._fetch_range(start, end)
+        return self._ranged(start, min(end, self.size))[0]
 
+    def _ranged(self, start: int, end: int) -> tuple[bytes, int]:
+        """These bytes, and the size of the whole file."""
+        headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+        return requests.get(self._address, self._url, partial(self._receive, end - start), headers)
 
-def _size_if_ranges_work(address: HubAddress, url: str) -> int:
-    """The client's file system takes whatever a server sends, even all the weights, so one byte is asked for first."""
-    headers = {**build_hf_headers(), "Range": "bytes=0-0"}
-    options: dict[str, Any] = {"headers": headers, "timeout": TIMEOUT_SECONDS, "follow_redirects": True}
-    with http_stream_backoff("GET", url, **options) as response:
-        hf_raise_for_status(response)
+    def _receive(self, wanted: int, response: Any) -> tuple[bytes, int]:
+        # The client would take whatever a server sends, even all the weights.
         if response.status_code != 206:
             raise SourceError(
-                f"{address}: the server ignores range requests and would send all the weights; "
+                f"{self._address}: the server ignores range requests and would send all the weights; "
                 "download the file and ingest its path"
             )
-        return int(response.headers["Content-Range"].rpartition("/")[2])
+        if len(data := response.read()) != wanted:
+            raise SourceError(f"{self._address}: the server sent {len(data):,} of {wanted:,} bytes; try again later")
+        return data, int(response.headers["Content-Range"].rpartition("/")[2])
 
 
-def open_by_ranges(address: HubAddress, commit: str, repository_id: str) -> BinaryIO:
-    """A file that fetches just the bytes that are read. `repository_id` is the Hub's own name for the repository."""
-    with explained(address):
-        return cast(BinaryIO, _RemoteFile(address, commit, repository_id))
+def open_by_ranges(address: HubAddress, commit: str, size: int) -> BinaryIO:
+    return cast(BinaryIO, RemoteFile(address, commit, size))

@@ -14,6 +14,8 @@ from catalog.sources.hub import cache
 from catalog.sources.local.walk import walk
 from catalog.vocabulary.limits import MAX_FILE_BYTES
 
+SAMPLE_PREFIX, KNOWN_PREFIX = "sample:", "known:"
+
 
 def scan(path: Path, hub_cache: cache.HubCache) -> Iterator[Folder]:
     """Every folder at or below `path`. A Hub cache or an Ollama store in it keeps its own names."""
@@ -72,9 +74,16 @@ def standard_input() -> Folder:
 
 def samples() -> Iterator[Folder]:
     for path in sorted(data_dir("seeds").glob("*.txt")):
-        origin = f"sample:{path.stem}"
-        files = [local_file(path, path.name, origin, given=True)]
-        yield Folder(origin, path.stem, files, places=(origin,), single=True)
+        yield _bundled(path, SAMPLE_PREFIX + path.stem, path.stem)
+
+
+def known_models() -> Iterator[Folder]:
+    for path in sorted((data_dir("seeds") / "known").glob("*.known")):
+        yield _bundled(path, KNOWN_PREFIX + path.stem, f"known/{path.stem}")
+
+
+def _bundled(path: Path, origin: str, name: str) -> Folder:
+    return Folder(origin, name, [local_file(path, path.name, origin, given=True)], places=(origin,), single=True)
 
 
 def is_file(source: str) -> bool:

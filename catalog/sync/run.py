@@ -1,0 +1,197 @@
+"""What `ingest` and `refresh` share: skip the untouched units, have workers read the rest, and feed the writer."""
+
+import json
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Protocol
+
+from sqlalchemy import Connection
+
+from catalog.assemble.model import Failure
+from catalog.assemble.options import Options
+from catalog.errors import UsageError
+from catalog.records import IngestRow
+from catalog.sources.files import Folder
+from catalog.store.database import Database
+from catalog.store.packing import Packer
+from catalog.store.register import Entry, Stamps
+from catalog.store.shared import NotStoredError
+from catalog.store.writer import Writer, digest_as_revision
+from catalog.sync.cache_guard import why_cache_is_behind
+from catalog.sync.results import Packed
+from catalog.sync.stamps import stamp_of
+from catalog.sync.units import Unit
+
+log = logging.getLogger(__name__)
+
+Progress = Callable[[Sequence[IngestRow], int, int], None]
+"""Told the rows just stored, the units of work done, and how many have been listed so far."""
+
+# A commit rewrites every index page that it touched, so small models share one. An interruption loses at most this.
+_BATCH_SECONDS = 0.25
+_BATCH_TOKENS = 20_000
+
+
+class Units(Protocol):
+    uses_network: bool
+    listed: int
+
+    def __iter__(self) -> Iterator[Unit]: ...
+
+
+@dataclass
+class Job:
+    """A unit that has to be read."""
+
+    unit: Unit
+    stamp: bytes | None
+    """None once it is clear that the unit may not be skipped next time."""
+    stored: list[str] = field(default_factory=list)
+    """The names of its models, once they are stored."""
+    failed: bool = False
+
+
+_Step = tuple[Job, Packed | Failure | None]
+"""One result of a job, or None for its end."""
+
+
+def _batches(results: Iterable[tuple[Job, Iterable[Packed | Failure]]]) -> Iterator[list[_Step]]:
+    """What to store in each transaction. It is gathered first, so that no lock is held while files are read."""
+    batch: list[_Step] = []
+    tokens, due = 0, time.monotonic() + _BATCH_SECONDS
+    for job, own in results:
+        for result in own:
+            # Checked before a result and after a job, so that a lone model shares a transaction with its stamp.
+            if tokens > _BATCH_TOKENS:
+                yield batch
+                batch, tokens, due = [], 0, time.monotonic() + _BATCH_SECONDS
+            batch.append((job, result))
+            tokens += result.model.vocabulary.tokens_sent if isinstance(result, Packed) else 0
+        batch.append((job, None))
+        if tokens > _BATCH_TOKENS or time.monotonic() > due:
+            yield batch
+            batch, tokens, due = [], 0, time.monotonic() + _BATCH_SECONDS
+    if batch:
+        yield batch
+
+
+def row_of(entry: Entry, status: str, message: str | None = None) -> IngestRow:
+    """For a stored model that stays as it is."""
+    return IngestRow(entry.name, status, entry.format, entry.token_count, entry.errors, entry.warnings, message)
+
+
+class Run(ABC):
+    """A subclass says which stored model each result is about."""
+
+    def __init__(self, database: Database, units: Units, *, dry_run: bool, progress: Progress | None) -> None:
+        self._database, self._units, self._dry_run, self._progress = database, units, dry_run, progress
+        self._rows: list[IngestRow] = []
+        self._units_done = 0
+
+    @abstractmethod
+    def _skip(self, unit: Unit, entries: Sequence[Entry]) -> list[IngestRow] | None:
+        """The rows for a unit whose files are as they were when `entries` were read. None to read it anyway."""
+
+    @abstractmethod
+    def _take(self, job: Job, packed: Packed, connection: Connection | None, writer: Writer | None) -> list[IngestRow]:
+        """Store one model, unless `writer` is None."""
+
+    @abstractmethod
+    def _fail(self, job: Job, failure: Failure) -> list[IngestRow]: ...
+
+    def _finish(self, job: Job, connection: Connection, writer: Writer) -> None:
+        if job.stamp:
+            writer.confirm_stamp(job.stamp, len(job.stored))
+
+    def _read_all(self, stamps: Stamps) -> None:
+        jobs = self._jobs(stamps)
+        if first := next(jobs, None):
+            # The readers of all formats are slow to import, and a rescan may need none.
+            from catalog.sync.workers import read_in_order
+
+            with closing(read_in_order(chain([first], jobs), uses_network=self._units.uses_network)) as results:
+                for batch in _batches(results):
+                    self._report(self._store_batch(batch))
+
+    def _reading(self) -> AbstractContextManager[Connection | None]:
+        return self._database.reading() if self._database.exists() else nullcontext()
+
+    def _report(self, rows: list[IngestRow]) -> None:
+        self._rows += rows
+        if self._progress:
+            self._progress(rows, self._units_done, self._units.listed)
+
+    def _jobs(self, stamps: Stamps) -> Iterator[tuple[Job, Folder, Options]]:
+        for unit in self._units:
+            stamp = stamp_of(unit.folder, unit.options)
+            entries = stamps.untouched(stamp)
+            if entries and (rows := self._skip(unit, entries)) is not None:
+                self._units_done += 1
+                self._report(rows)
+            else:
+                yield Job(unit, stamp), unit.folder, unit.options
+
+    def _store_batch(self, batch: list[_Step]) -> list[IngestRow]:
+        # Failures alone take no lock, and create no catalog.
+        has_work = any(isinstance(result, Packed) or job.stored for job, result in batch)
+        if self._dry_run or not has_work:
+            with self._reading() as connection:
+                return list(self._apply(batch, connection, None))
+        with self._database.writing(create=True) as connection:
+            return list(self._apply(batch, connection, Writer(connection)))
+
+    def _apply(self, batch: list[_Step], connection: Connection | None, writer: Writer | None) -> Iterator[IngestRow]:
+        for job, result in batch:
+            if result is None:
+                self._units_done += 1
+                if connection and writer and job.stored:
+                    self._finish(job, connection, writer)
+                continue
+            if isinstance(result, Packed):
+                try:
+                    yield from self._take(job, result, connection, writer)
+                    continue
+                except UsageError as error:
+                    result = Failure(result.identity.name, str(error))
+            job.stamp, job.failed = None, True
+            yield from self._fail(job, result)
+
+    def _store(
+        self, job: Job, packed: Packed, entry: Entry | None, connection: Connection | None, writer: Writer | None
+    ) -> IngestRow:
+        """Add a model, or bring `entry` up to date."""
+        identity, model = packed
+        name = entry.name if entry else identity.name
+        if connection and entry and (reason := why_cache_is_behind(connection, entry, packed)):
+            log.info("%s: left as it is, since %s; `catalog ingest %s` asks the Hub", name, reason, entry.origin)
+            job.stamp = None
+            return row_of(entry, "unchanged")
+        if entry and identity.cached_at is not None and entry.places == json.dumps([identity.origin]):
+            # It was read from the Hub, which stays the place to read it again.
+            identity = identity._replace(places=entry.places)
+        if writer:
+            try:
+                writer.store(identity, model, entry, job.stamp)
+            except NotStoredError:
+                return self._store(job, _read_again(job.unit, packed), entry, connection, writer)
+            job.stored.append(name)
+        if entry and entry.revision_digest == digest_as_revision(identity, model):
+            return row_of(entry, "unchanged")
+        status = "updated" if entry else "added"
+        return IngestRow(name, status, model.format, model.vocabulary.token_count, model.errors, model.warnings)
+
+
+def _read_again(unit: Unit, packed: Packed) -> Packed:
+    """In full, since the model with which its base was sent has not been stored."""
+    from catalog.sync.reading import UnitReader
+
+    with closing(UnitReader()) as reader:
+        for result in reader.read_packed(unit.folder, unit.options, Packer()):
+            if isinstance(result, Packed) and result.identity == packed.identity:
+                return result
+    raise UsageError(f"{packed.identity.origin}: its files changed while they were read; run the command again")
