@@ -106,6 +106,11 @@ def tekken(tokens, specials=0, **fields):
     return {"config": config, "vocab": vocab, **fields}
 
 
+def keras(words, **settings):
+    word_index = json.dumps({word: at for at, word in enumerate(words, 1)})
+    return {"class_name": "Tokenizer", "config": {"char_level": False, "word_index": word_index, **settings}}
+
+
 def _lines(form, tokens):
     return "".join(
         form.format(piece=spelled(data), at=at, quoted=json.dumps(spelled(data), ensure_ascii=False), score=-at)
@@ -140,5 +145,6 @@ WRITERS = {
     "sentencepiece": ("tokenizer.model", 0, lambda t: sentencepiece(_pieces(t))),
     "sentencepiece-vocab": ("m.vocab", 0, lambda t: _lines("{piece}\t{score}\n", t)),
     "piper": ("v.onnx.json", 0, lambda t: {"phoneme_id_map": {piece: [at] for at, piece in enumerate(_pieces(t))}}),
+    "keras": ("tokenizer.json", 1, lambda t: keras(_pieces(t))),
 }
-HOLD_TEXT = {"sentencepiece", "sentencepiece-vocab", "piper"}
+HOLD_TEXT = {"keras", "sentencepiece", "sentencepiece-vocab", "piper"}

@@ -5,22 +5,23 @@ from collections import Counter
 from collections.abc import Iterator
 from os.path import dirname
 
+from catalog.assemble import families
+from catalog.assemble.borrowed_sizes import borrowed_sizes
 from catalog.assemble.id_spaces import MARIAN_SPLITTERS, bases_with_ids, split_by_language, split_by_side
+from catalog.assemble.left_out import without_unread_files
 from catalog.assemble.members import Group, Member, MemberReader, failure_of, not_what_its_name_says
 from catalog.assemble.model import Failure
 from catalog.assemble.options import Options
 from catalog.errors import CatalogError, FormatError, LfsPointerError, UsageError
 from catalog.sources import names
+from catalog.sources.archives.folders import with_archives_opened
 from catalog.sources.candidates import is_candidate, own_name
 from catalog.sources.files import File, Folder
 
 log = logging.getLogger(__name__)
 
 _WITHOUT_TOKENS = ("config.json", "generation_config.json", "adapter_config.json")
-
-
-def _is_conventional(name: str) -> bool:
-    return names.is_base(name) or names.is_companion(name)
+_EMPTY_ARCHIVE = "no vocabulary was found in this archive, whose pickles and inner archives are never opened"
 
 
 def _folder_of(origin: str) -> str:
@@ -44,6 +45,7 @@ class _Grouping:
         self.joined = folder.single or bool(options.name)
         """All the files make one model, whatever their names."""
         self.files = [file for file in folder.files if is_candidate(file)]
+        self.separate = names.separate_vocabularies(file.name for file in self.files)
         self.shared: list[Member] = []
         """The files of the folder's model. `pointers` and `errors` are those of its files that could not be read."""
         self.pointers: list[tuple[File, CatalogError]] = []
@@ -55,8 +57,8 @@ class _Grouping:
             if not is_candidate(file):
                 log.debug("%s: passed over by its name", file.origin)
         others = []
-        for file in self.files:
-            if _is_conventional(file.name) or names.side_of(file.name):
+        for file in sorted(self.files, key=lambda file: file.name == "dict.txt"):
+            if self._is_conventional(file.name) or names.side_of(file.name):
                 self._share(file)
             elif file.name.endswith(".vocab") and f"{names.stem_of(file.name)}.model" in present:
                 log.debug("%s: passed over: it only lists the pieces of the .model beside it", file.origin)
@@ -68,6 +70,12 @@ class _Grouping:
         else:
             yield from self._models_of_their_own(others)
         yield from self._shared_models()
+
+    def _is_conventional(self, name: str) -> bool:
+        if name == "dict.txt":
+            # Beside any other class, fairseq's dictionary is a model of its own.
+            return families.id_file([member.claims.loader for member in self.shared]) == name
+        return (names.is_base(name) and name not in self.separate) or names.is_companion(name)
 
     def _share(self, file: File) -> None:
         try:
@@ -147,7 +155,7 @@ class _Grouping:
         if folder.single or not files:
             return folder.name, folder.origin
         name, origin = files[0]
-        generic = _is_conventional(name) or names.side_of(name) is not None
+        generic = self._is_conventional(name) or names.side_of(name) is not None
         if not folder.loose:
             return folder.name, origin if names.is_gguf(name) else folder.origin
         if generic and len(files) > 1:
@@ -163,6 +171,7 @@ class _Grouping:
         return [error for _, error in faults]
 
     def _shared_models(self) -> Iterator[Group | Failure]:
+        self.shared = without_unread_files(self.shared)
         name, origin = self._name_and_origin()
         if faults := self._fatal_errors():
             yield failure_of(name, faults)
@@ -175,7 +184,7 @@ class _Grouping:
         try:
             self._refuse_companion_as_base()
             self._refuse_two_bases()
-            members = self.shared + self.reader.read_weights(weights)
+            members = self.shared + self.reader.read_weights(weights) + borrowed_sizes(self.folder, self.reader)
             if not is_model:
                 raise FormatError(
                     f"{given[0]}: it lists no tokens; give the model's folder, or its vocabulary file too"
@@ -198,7 +207,7 @@ class _Grouping:
         places: dict[str, str] = {}
         for member in bases_with_ids(self.shared):
             path = member.source.path
-            together = _is_conventional(member.name) or names.side_of(member.name)
+            together = self._is_conventional(member.name) or names.side_of(member.name)
             places.setdefault(_folder_of(path) if together else path, path)
         if self.joined and len(places) > 1:
             first, second, *_ = places.values()
@@ -208,6 +217,13 @@ class _Grouping:
 
 
 def groups_in(folder: Folder, options: Options, reader: MemberReader) -> Iterator[Group | Failure]:
-    if folder.error:
-        return iter([Failure(folder.name, folder.error)])
-    return _Grouping(folder, options, reader).groups()
+    for name, folders, archive in with_archives_opened(folder, joined=bool(options.name)):
+        is_empty = True
+        for own in folders:
+            for result in [Failure(own.name, own.error)] if own.error else _Grouping(own, options, reader).groups():
+                is_empty = False
+                yield result
+        if is_empty and archive and archive.given:
+            yield Failure(name, f"{archive.origin}: {_EMPTY_ARCHIVE}; check that it is the right file")
+        elif is_empty and archive:
+            log.info("%s: passed over: %s", archive.origin, _EMPTY_ARCHIVE)

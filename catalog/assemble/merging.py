@@ -8,15 +8,13 @@ from catalog.assemble.members import Group, Member
 from catalog.assemble.options import Options
 from catalog.assemble.overlay import Overlay, Priority
 from catalog.assemble.preset_choice import choose_preset
-from catalog.formats.claims import Added
+from catalog.errors import FormatError
+from catalog.formats.claims import Added, LoaderClaims
 from catalog.formats.format import ClaimSource
 from catalog.vocabulary.base import Base
 from catalog.vocabulary.kinds import SPECIAL_BY_TYPE
 from catalog.vocabulary.spelling import LITERAL
 from catalog.vocabulary.table import PieceTable
-
-# Tokenizer classes that split text with SentencePiece, but take their ids from another file.
-_CLASSES_WITH_OWN_IDS = ("marian", "m2m", "speech2text", "speech_to_text", "small100")
 
 
 @dataclass(frozen=True)
@@ -67,8 +65,7 @@ def _only_splits_text(member: Member, base: Member, members: list[Member]) -> bo
         return False
     if member.name.endswith(".spm") or fnmatchcase(member.name, base.format.splitter_files):
         return True
-    declared = " ".join(f"{m.claims.loader.tokenizer_class} {m.claims.loader.model_type}" for m in members).lower()
-    return any(name in declared for name in _CLASSES_WITH_OWN_IDS)
+    return families.id_file(_loaders(members)) is not None
 
 
 def ignores_legacy_files(members: list[Member]) -> bool:
@@ -96,10 +93,39 @@ def _add_family_tokens(overlay: Overlay, family: families.Family, source: str) -
     return vacant
 
 
-def _declared_family(companions: list[Member]) -> families.Family | None:
+def _loaders(members: list[Member]) -> list[LoaderClaims]:
     # The class in tokenizer_config.json counts before the one in config.json.
-    ordered = sorted(companions, key=lambda member: member.format.claim_source is ClaimSource.CONFIG)
-    return families.named_family([member.claims.loader for member in ordered])
+    ordered = sorted(members, key=lambda member: member.format.claim_source is ClaimSource.CONFIG)
+    return [member.claims.loader for member in ordered]
+
+
+def _refuse_splitter_as_base(base: Member, loaders: list[LoaderClaims]) -> None:
+    """Marian's two splitters are the exception: they are stored as the sides that their names say."""
+    id_file = families.id_file(loaders)
+    if id_file and base.format.sentencepiece_ids and not base.name.endswith(".spm"):
+        raise FormatError(
+            f"its class takes the ids from {id_file}, which is missing, and not from {base.name}; add that file"
+        )
+
+
+def _numbers_base(family: families.Family, base: Member) -> bool:
+    return base.format.name == family.extends if family.extends else base.format.sentencepiece_ids
+
+
+def _may_add_tokens(base: Member, family: families.Family | None, loaders: list[LoaderClaims]) -> bool:
+    """True if code may give ids that neither the base nor its family accounts for."""
+    return (
+        base.claims.tokens.more_in_code
+        or bool(family and family.keeps_tokens_in_code)
+        or any(loader.custom_code for loader in loaders)
+        or (base.format.sentencepiece_ids and families.names_unknown_class(loaders))
+    )
+
+
+def _lacks_whisper_timestamps(overlay: Overlay) -> bool:
+    """Older Whisper files end at <|notimestamps|>. The class reads every later id as a time."""
+    last = overlay.id_of("<|notimestamps|>")
+    return last is not None and overlay.piece_at(last + 1) is None
 
 
 def merge_files(group: Group, options: Options) -> MergedFiles:
@@ -109,8 +135,11 @@ def merge_files(group: Group, options: Options) -> MergedFiles:
     companions = [member for member in group.members if not any(member is other for other in bases)]
     members = [*bases[:1], *companions, *secondary]
 
-    family = _declared_family(companions)
-    base_family = family if base and base.format.sentencepiece_ids else None
+    loaders = _loaders(companions)
+    if base:
+        _refuse_splitter_as_base(base, loaders)
+    family = families.named_family(loaders)
+    base_family = family if base and family and _numbers_base(family, base) else None
     table = (base and base.claims.tokens.table) or PieceTable([], [], LITERAL)
     if base_family:
         table = base_family.renumber(table)
@@ -123,17 +152,16 @@ def merge_files(group: Group, options: Options) -> MergedFiles:
         members.append(preset)
     _add_companions(overlay, companions, base)
     files_list_added_tokens = overlay.extends_base() or bool(base and base.claims.tokens.added)
+    if preset and any(loader.custom_code for loader in loaders):
+        # A preset is the code of one model. Qwen-VL's class has Qwen's ranks, and more special tokens.
+        files_list_added_tokens = any(map(entries_of, companions))
     family_tokens = _add_family_tokens(overlay, base_family, base.name) if base and base_family else []
     for member in members:
         if member.claims.tokens.table:
             overlay.note_displaced(member.claims.tokens.table, member.name)
 
-    code_adds_tokens = base is not None and (
-        base.claims.tokens.more_in_code
-        or any(member.claims.loader.custom_code for member in companions)
-        or bool(base_family and base_family.keeps_tokens_in_code)
-    )
-    tokens_in_code = code_adds_tokens and not files_list_added_tokens
+    code_adds_tokens = base is not None and _may_add_tokens(base, base_family, loaders)
+    tokens_in_code = (code_adds_tokens and not files_list_added_tokens) or _lacks_whisper_timestamps(overlay)
     return MergedFiles(overlay, base, members, secondary, family, tokens_in_code, family_tokens)
 
 

@@ -97,6 +97,12 @@ class LoaderClaims:
     """Which of the vocabularies in a nested vocab.json is selected."""
     extra_ids: int | None = None
     """How many sentinel tokens T5's class appends."""
+    language_codes: str | None = None
+    """Which set of language tokens the classes of M2M-100 and PLBART append."""
+    offset: int | None = None
+    """How far Pegasus's class shifts the SentencePiece ids."""
+    tokenizer_files: Sequence[str] = ()
+    """`fast_tokenizer_files`: versions of tokenizer.json, each for transformers from some release on."""
     options: Mapping[str, object] = field(default_factory=dict)
     """The class's other arguments, such as do_lower_case."""
 

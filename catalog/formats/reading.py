@@ -9,10 +9,12 @@ from catalog.formats import registry
 from catalog.formats.claims import Claims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
+from catalog.formats.lists import keras
 from catalog.formats.pasted.unwrap import Unwrapper
 from catalog.formats.text.encoding import decode_start
 from catalog.sources import names
 from catalog.sources.files import SQLITE_HEADER
+from catalog.sources.signatures import packing_of
 
 _LFS_POINTER = re.compile(rb"(\xef\xbb\xbf)?version https://git-lfs\.github\.com/spec/v1\s")
 
@@ -29,6 +31,7 @@ def read(document: Document, forced: Format | None = None) -> tuple[Claims, str]
     if format and format.content is Content.HEADER:
         claims = format.claims_of(document)
         return claims, hashlib.sha256(document.header or b"").hexdigest()
+    _refuse_packed(document)
     digest = hashlib.sha256(document.data).hexdigest()
     key = (digest, document.name, forced)
     if (claims := document.memo.get(key)) is None:
@@ -36,6 +39,17 @@ def read(document: Document, forced: Format | None = None) -> tuple[Claims, str]
         if not registry.format_of(claims.format).caches_own_work:
             document.memo.keep(key, claims, _size_in_tokens(claims))
     return claims, digest
+
+
+def _refuse_packed(document: Document) -> None:
+    """Whatever `--as` says, these bytes are not the tokens."""
+    packing = packing_of(document.head)
+    if packing == "pickle":
+        raise NotVocabularyError(
+            "this is a Python pickle, which is never opened because it can run code; save the vocabulary as JSON"
+        )
+    if packing:
+        raise NotVocabularyError(f"it is packed with {packing}; unpack it, and give the files that it holds")
 
 
 def _recognized(document: Document, content: Content) -> Format | None:
@@ -50,6 +64,8 @@ def _read_fast(document: Document, format: Format) -> Claims | None:
 def _read_forced(document: Document, format: Format) -> Claims:
     if claims := _read_fast(document, format):
         return claims
+    if format.content is not Content.BYTES and _is_binary(document.head):
+        raise NotVocabularyError(f"binary data, but {format.name} is a format of text; drop or change --as")
     if format.content is Content.JSON and (document.parsed or not format.has_text_form):
         return Unwrapper([format], [], forced=True).read(document)
     if format.content is Content.ROWS:
@@ -77,7 +93,8 @@ def _is_binary(head: bytes) -> bool:
 def _with_notes(document: Document, claims: Claims) -> Claims:
     notes = [*claims.notes, *document.notes]
     has_usual_name = names.is_companion(document.name) or names.is_base(document.name)
-    if has_usual_name and document.name.endswith(".json") and document.failed_as_json:
+    is_for_hugging_face = has_usual_name and claims.format != keras.FORMAT.name
+    if is_for_hugging_face and document.name.endswith(".json") and document.failed_as_json:
         notes.append("it was read, but it is not strict JSON, so Hugging Face's loaders will reject it")
     return replace(claims, notes=notes)
 

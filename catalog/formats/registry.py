@@ -3,7 +3,7 @@
 import io
 
 from catalog.errors import UsageError
-from catalog.formats import presets
+from catalog.formats import ollama_params, presets
 from catalog.formats.binary import gguf, llama2c, safetensors, sentencepiece_model
 from catalog.formats.claims import Claims
 from catalog.formats.document import Document
@@ -17,7 +17,10 @@ from catalog.formats.huggingface import (
     tokenizer_json,
 )
 from catalog.formats.lists import (
+    clip_bpe,
+    espnet,
     fairseq,
+    keras,
     marian,
     piper,
     rwkv,
@@ -45,9 +48,12 @@ FORMATS = _by_name(
     llama2c.FORMAT,
     chat_template.FORMAT,
     merges.FORMAT,
+    clip_bpe.FORMAT,
+    ollama_params.FORMAT,
     tokenizer_json.FORMAT,
     tekken.FORMAT,
     piper.FORMAT,
+    keras.FORMAT,
     safetensors.INDEX,
     adapter_config.FORMAT,
     model_config.GENERATION_CONFIG,
@@ -67,6 +73,7 @@ FORMATS = _by_name(
     fairseq.FORMAT,
     listing.FORMAT,
     vocab_txt.FORMAT,
+    espnet.FORMAT,
 )
 
 

@@ -24,6 +24,9 @@ _DOUBTFUL_SECONDS = 60
 def _has_changed(source: SourceRow, read_at: float) -> bool:
     path = Path(source.path)
     status = path.stat()
+    if names.without_archive_ending(path.name) != path.name:
+        # The stored size and digest are of the unpacked bytes.
+        return status.st_mtime > read_at
     if source.size is not None and status.st_size != source.size:
         return True
     # Only the header of such a file was hashed, and its weights are too large to read for a note.

@@ -53,6 +53,10 @@ class Folder:
     """The very folder that the user named."""
     single: bool = False
     """Its files make one model, which takes the folder's name and origin."""
+    size_files: list[File] = field(default_factory=list)
+    """The config and weights of the model that a tokenizer's folder serves, from a folder near it."""
+    hosted: bool = False
+    """A model that runs elsewhere, so it is no fault that it has no files."""
     error: str | None = None
     gone: bool = False
     """The error is that the place does not exist."""

@@ -1,27 +1,34 @@
 """What a file's name says about the part it plays in a model's folder."""
 
 import re
+from collections.abc import Iterable
 
 TEMPLATE_FOLDER = "additional_chat_templates"
+OLLAMA_PARAMS = "ollama_params.json"
+"""What the `params` layer of an Ollama model is called, since it has no name in the store."""
 
 _COMPANION = re.compile(
-    r"(added_tokens|special_tokens_map|tokenizer_config|config|generation_config|adapter_config|chat_template)\.json"
+    r"(added_tokens|special_tokens_map|tokenizer_config|config|generation_config|adapter_config|ollama_params|chat_template)\.json"
     rf"|merges\.txt|vocab\.bpe|chat_template\.jinja|{TEMPLATE_FOLDER}/.*\.jinja"
 )
 _BASE = re.compile(r"(tokenizer|vocab)\..+|tekken\.json|spiece\.model|sentencepiece.*\.model|(source|target)\.spm")
 _SURE_BASE = re.compile(r".*\.(json|txt|model|spm|yml|yaml|vocab|tiktoken)")
+# Endings, algorithms and versions, as in sentencepiece.bpe.model, tokenizer.model.v3 and tokenizer.4.0.0.json.
+_NOT_A_LABEL = re.compile(r"json|txt|model|spm|ya?ml|vocab|tiktoken|bin|bpe|v\d+(m\d+)?|\d{1,2}")
 _SIDE = re.compile(r"(source|target)_vocabulary\..+|(target)_vocab\.json")
 _SPLIT_GGUF = re.compile(r"(.+)-\d{5}-of-(\d{5})\.gguf")
 _HINT = re.compile(
     r"vocab|tokeniz|tekken|(^|[^a-z])(dict|tokens)([^a-z]|$)|^encoder\.json$"
     r"|\.(gguf|tiktoken|spm|onnx\.json)$|\.model(\.v\w+)?$"
 )
+_ARCHIVE_ENDING = re.compile(r"\.(zip|nemo|tgz|tar|(tar\.)?(gz|bz2|xz))$", re.IGNORECASE)
+_ARCHIVE_HINT = re.compile(r"tokenizer|vocab|bpe|\.nemo$", re.IGNORECASE)
 _NEVER = re.compile(
     r"^\.|^(readme|license|notice|changelog)|_(config|args|state|results)\.json$|\.index\.json$|~$"
     r"|(^|[_.-])(counts?|freqs?|frequenc\w+|stats|per)[_.-]"
     r"|\.(pyc?|pyi|ipynb|js|ts|[ch](pp)?|cc|rs|go|java|sh|html?|css|xml|svg|rst|toml|lock|log|jinja|bak|orig"
     r"|pt|pth|ckpt|onnx|onnx_data|h5|msgpack|pb|ot|tflite|np[yz]|pkl|parquet|arrow|safetensors|db|sqlite"
-    r"|so|dll|zip|gz|tar|png|jpe?g|gif|webp|pdf|wav|mp[34]|flac|incomplete|part)$"
+    r"|so|dll|zip|gz|tar|tgz|bz2|xz|zst|7z|nemo|pickle|png|jpe?g|gif|webp|pdf|wav|mp[34]|flac|incomplete|part)$"
 )
 
 
@@ -45,12 +52,43 @@ def is_surely_base(name: str) -> bool:
     return usual or side_of(name) is not None or name.endswith((".tiktoken", ".spm", ".onnx.json"))
 
 
+def _label(name: str) -> str:
+    """What sets a conventional name apart from its like: `en` in vocab.en.txt."""
+    return ".".join(part for part in name.split(".")[1:] if not _NOT_A_LABEL.fullmatch(part))
+
+
+def separate_vocabularies(file_names: Iterable[str]) -> set[str]:
+    """Of one folder's conventional names, those that stand for vocabularies of their own, such as one a language."""
+    bases = set(filter(is_base, file_names))
+    labelled = {name: label for name in bases if (label := _label(name))}
+    if len(set(labelled.values())) > 1:
+        return set(labelled)
+    return {name for name, label in labelled.items() if name.replace(f".{label}.", ".") in bases - {name}}
+
+
 def is_weights(name: str) -> bool:
     return name.endswith((".safetensors", ".safetensors.index.json"))
 
 
 def is_gguf(name: str) -> bool:
     return name.lower().endswith(".gguf")
+
+
+def without_archive_ending(name: str) -> str:
+    return _ARCHIVE_ENDING.sub("", name) or name
+
+
+def is_archive(name: str) -> bool:
+    """An archive of files, as against one compressed file."""
+    return re.search(r"\.(zip|nemo|tgz|tar(\.\w+)?)$", name, re.IGNORECASE) is not None
+
+
+def is_vocabulary_archive(name: str) -> bool:
+    """An archive or a compressed file that a scan opens. Most others are data sets."""
+    inner = without_archive_ending(name)
+    if inner == name or name.startswith("."):
+        return False
+    return _ARCHIVE_HINT.search(name) is not None or is_companion(inner) or is_base(inner)
 
 
 def side_of(name: str) -> str | None:

@@ -1,32 +1,61 @@
 """Models in Ollama's store: manifests that name blobs."""
 
 import json
+import logging
 import os
+import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from catalog.errors import SourceError
+from catalog.sources import names
 from catalog.sources.files import File, Folder, local_file, printable_path
 from catalog.sources.local.walk import walk
+from catalog.sources.size_files import size_files
+
+log = logging.getLogger(__name__)
+
+# The user's own store, and that of the service which the Linux installer sets up.
+STORES = ("~/.ollama/models", "/usr/share/ollama/.ollama/models")
 
 _DEFAULT_HOST = "registry.ollama.ai"
-_MODEL_LAYER = "application/vnd.ollama.image.model"
-_JSON_LAYER = "application/vnd.ollama.image.json"
+_LAYER = "application/vnd.ollama.image."
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
+# Each tensor is a safetensors file of its own, and a model has hundreds.
+_MAY_BE_EMBEDDING = re.compile(r"emb|wte|shared|lm_head")
 
 
 def is_store(subfolders: Collection[str]) -> bool:
     return "manifests" in subfolders and "blobs" in subfolders
 
 
-def default_store() -> Path:
-    root = Path(os.environ.get("OLLAMA_MODELS") or "~/.ollama/models").expanduser()
-    if not (root / "manifests").is_dir():
-        raise SourceError(f"{root}: there are no Ollama models here; set OLLAMA_MODELS to where they are")
-    return root
+def _may_be_store(root: Path) -> bool:
+    try:
+        return (root / "manifests").is_dir()
+    except PermissionError:
+        return True  # Reading it says what is wrong.
+
+
+def default_folders() -> Iterator[Folder]:
+    """The models under OLLAMA_MODELS, or else in the usual stores. Of two with one name, the user's own counts."""
+    chosen = os.environ.get("OLLAMA_MODELS")
+    roots = [Path(place).expanduser() for place in ([chosen] if chosen else STORES)]
+    stores = list(filter(_may_be_store, roots))
+    if not stores:
+        places = " and ".join(map(printable_path, roots))
+        raise SourceError(f"{places}: there are no Ollama models here; set OLLAMA_MODELS to where they are")
+    seen = set()
+    for root in stores:
+        for folder in store_folders(root):
+            if folder.origin in seen:
+                log.info("%s: passed over %s, since %s has a model of that name", root, folder.name, stores[0])
+            else:
+                seen.add(folder.origin)
+                yield folder
 
 
 def store_folders(root: Path) -> Iterator[Folder]:
@@ -45,20 +74,35 @@ def _model_folder(root: Path, full_name: str, manifest: str) -> Folder:
     folder = Folder(f"ollama://{name}", name.removeprefix("library/"), places=(str(root.absolute()),), single=True)
     try:
         with local_file(manifest, "manifest").open() as stream:
-            return replace(folder, files=list(_files(root, json.load(stream))))
+            return _with_layers(folder, root, json.load(stream)["layers"] or [])
     except OSError as error:
         fault = f"cannot be read ({error.strerror}); check the file and its permissions"
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         fault = f"not a readable Ollama manifest; run `ollama pull {folder.name}`"
     return replace(folder, error=f"{printable_path(manifest)}: {fault}")
 
 
-def _files(root: Path, manifest: Any) -> Iterator[File]:
-    for layer in manifest["layers"] or ():
-        if layer["mediaType"] not in (_MODEL_LAYER, _JSON_LAYER):
-            continue
-        if not _DIGEST.fullmatch(layer["digest"]):
-            raise ValueError(layer["digest"])
-        name = "model.gguf" if layer["mediaType"] == _MODEL_LAYER else layer.get("name", "")
-        if name and "/" not in name:
-            yield local_file(root / "blobs" / layer["digest"].replace(":", "-"), name)
+def _path_of(layer: Any) -> str | None:
+    """The path that the layer would have as a file in a model's folder. None if it says nothing about tokens."""
+    kind, name = layer["mediaType"].removeprefix(_LAYER), layer.get("name", "")
+    if kind == "tensor" and _MAY_BE_EMBEDDING.search(name):
+        return f"{name}.safetensors"
+    return {"model": "model.gguf", "params": names.OLLAMA_PARAMS, "json": name}.get(kind)
+
+
+def _with_layers(folder: Folder, root: Path, layers: list[Any]) -> Folder:
+    if not any(layer["mediaType"].removeprefix(_LAYER) in ("model", "tensor", "json") for layer in layers):
+        log.info("%s: passed over: it runs in the cloud, so its vocabulary is not in the store", folder.name)
+        return replace(folder, hosted=True)
+    by_folder: dict[str, list[File]] = defaultdict(list)
+    for layer in layers:
+        if path := _path_of(layer):
+            if not _DIGEST.fullmatch(layer["digest"]):
+                raise ValueError(layer["digest"])
+            parent, name = posixpath.split(path)
+            by_folder[parent].append(local_file(root / "blobs" / layer["digest"].replace(":", "-"), name))
+    if "tokenizer" not in by_folder:
+        return replace(folder, files=by_folder[""])
+    # An image model keeps the layout of its diffusers pipeline.
+    sizes = size_files("tokenizer", lambda relative: by_folder[relative.lstrip("./")])
+    return replace(folder, files=by_folder["tokenizer"], size_files=sizes)

@@ -10,7 +10,7 @@ from catalog.assemble.options import Options
 from catalog.errors import CatalogError, GoneError, SourceError, UsageError
 from catalog.records import IngestRow
 from catalog.sources import names, ollama
-from catalog.sources.candidates import is_candidate
+from catalog.sources.candidates import has_usual_name, is_candidate
 from catalog.sources.files import Folder, printable_path
 from catalog.sources.hub.address import SCHEME, HubQuery
 from catalog.sources.hub.cache import HubCache
@@ -18,7 +18,6 @@ from catalog.sources.local import folders as local
 from catalog.sync.units import (
     Unit,
     gguf_models,
-    has_usual_name,
     holds_model,
     in_order_of_bases,
     joined,
@@ -122,6 +121,7 @@ class Plan:
         self._one_model, self._top_only = one_model or bool(options.name), top_only
         self._hub_cache = hub_cache or HubCache()
         self._if_empty: dict[int, IngestRow] = {}
+        self._with_hosted_models: set[int] = set()
 
         files = dict.fromkeys(source for source in sources if source != "-" and local.is_file(source))
         self._named: list[Source] = []
@@ -136,7 +136,7 @@ class Plan:
         if hf_cache:
             self._named.append(Source("--hf-cache", self._hub_cache.all_folders))
         if from_ollama:
-            self._named.append(Source("--ollama", lambda: ollama.store_folders(ollama.default_store())))
+            self._named.append(Source("--ollama", ollama.default_folders))
 
     def __iter__(self) -> Iterator[Unit]:
         if self._options.name:
@@ -171,7 +171,9 @@ class Plan:
             yield from (unit._replace(folder=model) for model in gguf_models(unit.folder, taken_names))
 
     def _note_top(self, source: int, folder: Folder, from_listing: bool) -> None:
-        if from_listing:
+        if folder.hosted:
+            self._with_hosted_models.add(source)
+        elif from_listing:
             self._if_empty.setdefault(source, IngestRow(folder.name, "empty"))
         elif folder.top or source not in self._if_empty:
             message = f"{folder.origin}: no vocabulary was found here; name a file to hear why it is not one"
@@ -179,7 +181,8 @@ class Plan:
 
     def without_result(self, with_result: set[int]) -> list[IngestRow]:
         """Once all units are read: a row for each source that gave neither a model nor a failure."""
-        return [row for source, row in self._if_empty.items() if source not in with_result]
+        answered = with_result | self._with_hosted_models
+        return [row for source, row in self._if_empty.items() if source not in answered]
 
     def _folders(self, source: Source) -> Iterator[Folder]:
         label = printable_path(source.label)

@@ -84,5 +84,7 @@ def _known_model(folder: Folder) -> Read:
 def _places(folder: Folder, group: Group) -> list[str]:
     """Of many loose files that were given together, each model keeps only its own."""
     own = {member.source.path for member in group.members} | {file.origin for file in group.pointers}
-    others = {file.origin for file in folder.files if file.given} - own
+    given = {file.origin for file in folder.files if file.given}
+    # The files in an archive have origins below the archive's own.
+    others = {origin for origin in given - own if not any(path.startswith(f"{origin}/") for path in own)}
     return [place for place in folder.places if place not in others]

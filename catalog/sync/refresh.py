@@ -4,11 +4,13 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from sqlalchemy import Connection
 
 from catalog.assemble.model import Failure
 from catalog.records import IngestRow
+from catalog.sources import names
 from catalog.sources.files import Folder
 from catalog.sources.hub.address import SCHEME
 from catalog.sources.hub.cache import HubCache
@@ -40,7 +42,8 @@ class _Task:
         if self.recipe.options.name or folder.error:
             return True
         origins = {folder.origin, *(file.origin for file in folder.files)}
-        return any(entry.origin in origins for entry in self.waiting)
+        archives = tuple(f"{file.origin}/" for file in folder.files if file.given or names.is_archive(file.name))
+        return any(entry.origin in origins or entry.origin.startswith(archives) for entry in self.waiting)
 
 
 class _Units:
@@ -78,6 +81,12 @@ def _why_kept(entry: Entry, packed: Packed) -> tuple[str, str] | None:
     if model.partial and not entry.partial:
         return "failed", "its files now give only added tokens, so its vocabulary file is gone or cut"
     return None
+
+
+def _is_gone_from_disk(origin: str) -> bool:
+    """A path that leads through a file is one in an archive, which is still there."""
+    path = Path(origin)
+    return path.is_absolute() and not os.path.lexists(path) and not any(map(os.path.isfile, path.parents))
 
 
 class Refresh(Run):
@@ -161,7 +170,7 @@ class Refresh(Run):
         return rows
 
     def _row_without_result(self, task: _Task, entry: Entry) -> IngestRow:
-        is_gone = task.gone or (os.path.isabs(entry.origin) and not os.path.lexists(entry.origin))  # noqa: PTH117
+        is_gone = task.gone or _is_gone_from_disk(entry.origin)
         if task.failures and not is_gone:
             own = [failure for failure in task.failures if entry.origin in failure.message] or task.failures
             return row_of(entry, "failed", "\n".join(failure.message for failure in own))

@@ -24,7 +24,8 @@ def rules_version() -> str:
 
 def stamp_of(folder: Folder, options: Options) -> bytes | None:
     """Equal only if no file has changed, appeared or gone, under the same options and rules. None if unsure."""
-    files = [(file.origin, file.stamp, file.given) for file in folder.files if is_candidate(file)]
+    read = [*filter(is_candidate, folder.files), *folder.size_files]
+    files = [(file.origin, file.stamp, file.given) for file in read]
     if folder.error or not files or any(stamp is None for _, stamp, _ in files):
         return None
     content = (folder.origin, folder.revision, files, options, rules_version())

@@ -9,12 +9,11 @@ from typing import NamedTuple
 from catalog.assemble.options import Options
 from catalog.errors import UsageError
 from catalog.sources import names
-from catalog.sources.candidates import is_candidate, own_name
+from catalog.sources.candidates import own_name, points_to_tokens, without_spare_archives
 from catalog.sources.files import File, Folder
 
 log = logging.getLogger(__name__)
 
-_TOKEN_COMPANIONS = ("added_tokens.json", "tokenizer_config.json", "special_tokens_map.json")
 _UNITS_SORTED_AT_ONCE = 2000
 
 
@@ -27,12 +26,8 @@ class Unit(NamedTuple):
     """The user did not name its repository, so it is no failure if that is gated."""
 
 
-def has_usual_name(file: File) -> bool:
-    return file.name in _TOKEN_COMPANIONS or names.is_base(file.name)
-
-
 def holds_model(folder: Folder) -> bool:
-    return any(has_usual_name(f) or (names.hints_at_vocabulary(f.name) and is_candidate(f)) for f in folder.files)
+    return any(map(points_to_tokens, folder.files))
 
 
 def without_subfolders(source: str, folders: list[Folder]) -> list[Folder]:
@@ -40,7 +35,7 @@ def without_subfolders(source: str, folders: list[Folder]) -> list[Folder]:
     top = [folder for folder in folders if folder.top and holds_model(folder)]
     if top and (below := [folder.origin for folder in folders if not folder.top and holds_model(folder)]):
         log.info("%s: left out %d subfolder(s) that hold models too, such as %s", source, len(below), below[0])
-    return top or folders
+    return list(map(without_spare_archives, top)) or folders
 
 
 def _base_size(folder: Folder) -> int:

@@ -7,6 +7,7 @@ MAX_TOKENS = 5_000_000
 MAX_ID = 2**31 - 1
 MAX_PIECE_BYTES = 64 * 2**10
 MAX_NESTING = 100
+MAX_ARCHIVE_ENTRIES = 100_000
 
 
 def _past(fact: str, limit: str) -> FormatError:
@@ -16,6 +17,17 @@ def _past(fact: str, limit: str) -> FormatError:
 def check_size(size: int, what: str = "the file") -> None:
     if size > MAX_FILE_BYTES:
         raise _past(f"{what} is {size:,} bytes", "256 MiB")
+
+
+def check_unpacked_size(size: int) -> None:
+    """For bytes that are counted as they are unpacked, so that their whole size is never known."""
+    if size > MAX_FILE_BYTES:
+        raise _past("it is too large once unpacked", "256 MiB")
+
+
+def check_archive_entries(count: int) -> None:
+    if count > MAX_ARCHIVE_ENTRIES:
+        raise _past("it holds too many files", f"{MAX_ARCHIVE_ENTRIES:,}")
 
 
 def check_count(count: int) -> None:

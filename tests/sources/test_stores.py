@@ -1,13 +1,15 @@
 """The Hugging Face cache, Ollama's store and standard input."""
 
+import hashlib
 import time
 from pathlib import Path
 
 import pytest
 
+from catalog.sources import ollama
 from catalog.sources.hub.address import HubAddress
-from tests.models import base_model, chat_gguf
-from tests.writers import folder, write
+from tests.models import CHATML, PIECES, base_model, chat_gguf
+from tests.writers import folder, safetensors, write
 
 OLD, NEW = "a" * 40, "b" * 40
 
@@ -107,6 +109,69 @@ def test_ollama(catalog, monkeypatch):
         "me/chat:latest": "added",
     }
     assert catalog.models("chat:7b")[0].origin == "ollama://library/chat:7b"
+
+
+def ollama_model(store, name, *layers):
+    """Each layer is its kind, its name and its content."""
+    listed = []
+    for kind, layer_name, content in layers:
+        digest = hashlib.sha256(repr(content).encode()).hexdigest()
+        write(f"{store}/blobs/sha256-{digest}", content)
+        media_type = f"application/vnd.ollama.image.{kind}"
+        listed.append({"mediaType": media_type, "digest": f"sha256:{digest}", "name": layer_name})
+    write(f"{store}/manifests/registry.ollama.ai/library/{name}/latest", {"layers": listed or None})
+
+
+def test_ollama_stops_where_its_params_say(catalog, ask, monkeypatch):
+    monkeypatch.setenv("OLLAMA_MODELS", "store")
+    tokens = [*PIECES, "<|endoftext|>", "<|im_start|>", "<|shut|>"]
+    template = {"tokenizer.chat_template": CHATML.replace("im_end", "shut")}
+    weights = chat_gguf("m.gguf", tokens=tokens, token_type=[1] * 399 + [3] * 3, eos_token_id=399, **template)
+    model = ("model", "", weights.read_bytes())
+    ollama_model("store", "stops", model, ("params", "", {"stop": ["<|shut|>"]}))
+    ollama_model("store", "runs-on", model, ("params", "", {"temperature": 1}))
+    catalog.ingest(ollama=True)
+    assert ask("SELECT model FROM findings WHERE code = 'turn-end-not-eos'") == [("runs-on:latest",)]
+
+
+@pytest.mark.parametrize(("tokenizer", "encoder"), [("", ""), ("tokenizer/", "text_encoder/")])
+def test_ollama_models_of_tensor_layers(tokenizer, encoder, catalog, monkeypatch):
+    monkeypatch.setenv("OLLAMA_MODELS", "store")
+    ollama_model(
+        "store",
+        "m",
+        ("json", f"{tokenizer}vocab.json", {"a": 0}),
+        ("json", f"{encoder}config.json", {"vocab_size": 4}),
+        ("tensor", f"{encoder}model.embed_tokens.weight", safetensors(model__embed_tokens__weight=4)),
+        ("tensor", "draft/model.embed_tokens.weight", safetensors(model__embed_tokens__weight=2)),
+    )
+    catalog.ingest(ollama=True)
+    assert [(m.token_count, m.vocab_size, m.embedding_rows) for m in catalog.models()] == [(1, 4, 4)]
+
+
+def test_ollama_with_only_cloud_models(cli, monkeypatch):
+    monkeypatch.setenv("OLLAMA_MODELS", "store")
+    ollama_model("store", "big"), ollama_model("store", "tuned", ("params", "", {"stop": ["x"]}))
+    assert cli("ingest", "--ollama").stderr.count("runs in the cloud") == 2
+
+
+def test_ollamas_usual_stores(catalog, monkeypatch):
+    monkeypatch.delenv("OLLAMA_MODELS", raising=False)
+    monkeypatch.setattr(ollama, "STORES", ("own", "service"))
+    assert "own and service: there are no Ollama models" in catalog.ingest(ollama=True)[0].message
+    ollama_model("own", "a", ("json", "vocab.json", {"a": 0}))
+    for name in "ab":
+        ollama_model("service", name, ("json", "vocab.json", {"a": 0, "b": 1}))
+    catalog.ingest(ollama=True)
+    assert [(m.name, m.token_count) for m in catalog.models()] == [("a:latest", 1), ("b:latest", 2)]
+
+
+def test_a_pipeline_in_the_hub_cache(catalog, ask):
+    pipeline = snapshot(OLD, "main")
+    folder(pipeline / "tokenizer", vocab={"a": 0}), folder(pipeline / "text_encoder", config={"vocab_size": 4})
+    catalog.ingest(hf_cache=True)
+    assert stored(catalog) == {"org/name/tokenizer": (OLD, 1, 4)}
+    assert ask("SELECT path FROM sources WHERE format = 'config'") == [("hf://org/name/text_encoder/config.json",)]
 
 
 def test_stdin(cli, catalog):

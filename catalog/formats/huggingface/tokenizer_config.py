@@ -75,11 +75,15 @@ def _settings(fields: dict[str, Any]) -> SettingClaims:
 
 def _loader(fields: dict[str, Any]) -> LoaderClaims:
     auto_map, extra_ids = fields.get("auto_map"), fields.get("extra_ids")
+    offset, files = fields.get("offset"), fields.get("fast_tokenizer_files")
     return LoaderClaims(
         tokenizer_class=text_in(fields, "tokenizer_class"),
         custom_code=bool(auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map),
         language=text_in(fields, "target_lang"),
         extra_ids=extra_ids if type(extra_ids) is int and extra_ids >= 0 else None,
+        language_codes=text_in(fields, "language_codes"),
+        offset=offset if type(offset) is int else None,
+        tokenizer_files=list(map(str, files)) if isinstance(files, list) else (),
         options={key: _option(fields[key]) for key in OPTION_KEYS if fields.get(key) is not None},
     )
 

@@ -7,6 +7,7 @@ from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.pieces import table_of_lines
 from catalog.formats.text import cuts, rows
+from catalog.vocabulary.spelling import METASPACE
 
 _NAME = re.compile(r".*vocab[^/]*\.txt|(.*\.)?vocab", re.IGNORECASE)
 _WORDPIECE_NAMES = {"[UNK]", "[CLS]", "[SEP]"}
@@ -17,6 +18,12 @@ def _recognize(document: Document) -> bool:
     return _NAME.fullmatch(document.name) is not None or set(rows.sample(document)) >= _WORDPIECE_NAMES
 
 
+def _looks_like_nemos(lines: list[str]) -> bool:
+    if METASPACE not in lines or "<unk>" in lines or "[UNK]" in lines:
+        return False
+    return any(line.startswith("##") for line in lines)
+
+
 def _read(document: Document) -> Claims:
     cuts.refuse_cut_token(document, document.lines)
     # Blank and repeated lines take ids, and nothing is trimmed.
@@ -24,6 +31,11 @@ def _read(document: Document) -> Claims:
         document.notes.append("it ends with a blank line, which takes an id as it does in the loaders")
     if document.lines and all(line.endswith((" ", "\t")) for line in document.lines):
         document.notes.append("every line ends with white space, which was kept as part of its token")
+    if _looks_like_nemos(document.lines):
+        document.notes.append(
+            "it looks like NeMo's respelling of a SentencePiece model, whose line numbers are not ids; "
+            "the ids are in the tokenizer.model that came with it"
+        )
     return Claims(TokenClaims(table_of_lines(range(len(document.lines)), list(document.lines))))
 
 

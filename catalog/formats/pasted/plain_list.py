@@ -5,7 +5,7 @@ import re
 from catalog.errors import FormatError
 from catalog.formats.claims import Claims
 from catalog.formats.document import Document
-from catalog.formats.lists import ctranslate2, vocab_txt
+from catalog.formats.lists import ctranslate2, espnet, vocab_txt
 from catalog.formats.pasted.wrappings import FENCE
 from catalog.formats.text import rows
 
@@ -18,10 +18,26 @@ _TWO_COLUMNS = re.compile(
     """,
     re.VERBOSE,
 )
+_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\udc80-\udcff]")
 
 
 def is_plain_list(document: Document) -> bool:
-    if not vocab_txt.FORMAT.recognize(document) or document.text.lstrip().startswith(('{"', "{'", '["', "['")):
+    return is_named_or_marked(document) and _has_one_column(document)
+
+
+def is_named_or_marked(document: Document) -> bool:
+    """Its name or its special tokens say that its lines are tokens."""
+    return vocab_txt.FORMAT.recognize(document) or espnet.FORMAT.recognize(document)
+
+
+def may_be_plain_list(document: Document) -> bool:
+    """True if `--as vocab-txt` would make a sound token of each line, so that it can be suggested."""
+    start = "".join(rows.sample(document))
+    return _has_one_column(document) and len(_NOT_TEXT.findall(start)) * 20 <= len(start)
+
+
+def _has_one_column(document: Document) -> bool:
+    if document.text.lstrip().startswith(('{"', "{'", '["', "['")):
         return False
     lines = rows.sample(document)
     # In a very short text the first and last lines overlap, and one fence must not be counted twice.
@@ -35,7 +51,7 @@ def read(document: Document) -> Claims:
         return ctranslate2.FORMAT.claims_of(document)
     if not is_plain_list(document):
         raise FormatError(
-            "its lines are neither single tokens nor rows of a known format; if they are tokens, pass --as vocab-txt"
+            "its lines are neither single tokens nor rows of a known format; write its rows as `id: token`"
         )
     first = document.lines[0]
     if first == document.name or re.search(r"\w \w", first):
@@ -43,4 +59,4 @@ def read(document: Document) -> Claims:
             f"line 1, {first[:60]!r}, looks like a title, and would shift every id; "
             "remove it and the blank lines after it, or pass --as vocab-txt if it is a token"
         )
-    return vocab_txt.FORMAT.claims_of(document)
+    return (vocab_txt.FORMAT if vocab_txt.FORMAT.recognize(document) else espnet.FORMAT).claims_of(document)

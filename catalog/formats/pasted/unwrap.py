@@ -8,9 +8,8 @@ from catalog.errors import FormatError, NotVocabularyError
 from catalog.formats.claims import Claims
 from catalog.formats.document import Document
 from catalog.formats.format import Format
-from catalog.formats.lists import vocab_txt
 from catalog.formats.pasted import listing, literal, plain_list, printed_tokenizer, wrappings
-from catalog.formats.text import cuts, rows
+from catalog.formats.text import cuts, rows, strict_json
 from catalog.formats.text.strict_json import Parsed
 from catalog.vocabulary import limits
 
@@ -37,6 +36,8 @@ class Unwrapper:
             limits.check_nesting(limits.MAX_NESTING + 1)
         if document.parsed:
             return self._read_json(document)
+        if inner := strict_json.parse_quoted(document.text):
+            return self._read_json(document.with_text(document.text, inner))
         if plain_list.is_plain_list(document) and not self._forced:
             return plain_list.read(document)
         if any(map(wrappings.FENCE.fullmatch, document.lines)):
@@ -58,7 +59,7 @@ class Unwrapper:
             with suppress(NotVocabularyError):
                 found.append(
                     self._read_text(
-                        document.with_text(text.lstrip("\n") if vocab_txt.FORMAT.recognize(document) else text)
+                        document.with_text(text.lstrip("\n") if plain_list.is_named_or_marked(document) else text)
                     )
                 )
         if len(found) > 1:
@@ -96,14 +97,14 @@ class Unwrapper:
             return self._line_formats[0].claims_of(document)
         if not numbered and listing.FORMAT in formats and listing.is_among_chatter(document):
             return listing.FORMAT.claims_of(document)
-        if not numbered and not self._forced and vocab_txt.FORMAT.recognize(document):
+        if not numbered and not self._forced and plain_list.is_named_or_marked(document):
             return plain_list.read(document)
         if not numbered and _CUT_AT_START.search(document.text):
             raise FormatError("the text ends before its brackets close, so it is cut short; copy all of it")
-        raise NotVocabularyError(
-            "not a vocabulary in any known format; "
-            "write its rows as `id: token`, or pass --as vocab-txt if line 1 is id 0"
-        )
+        # --as vocab-txt reads the file as it is, with any wrapping.
+        is_bare_list = depth == 0 and bool(document.data) and plain_list.may_be_plain_list(document)
+        other_way = ", or pass --as vocab-txt if line 1 is id 0" if is_bare_list else ""
+        raise NotVocabularyError(f"not a vocabulary in any known format; write its rows as `id: token`{other_way}")
 
     def _read_embedded(self, document: Document, numbered: bool) -> Claims | None:
         """The claims of a JSON or Python literal that stands among other text."""

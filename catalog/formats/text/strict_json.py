@@ -12,6 +12,7 @@ from catalog.formats.text.encoding import require_unicode
 from catalog.vocabulary import limits
 
 _START = re.compile(r"\s*[\[{]")
+_QUOTED_START = re.compile(r'\s*+"[{\[]')
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _FLAT_MAP = msgspec.json.Decoder(dict[str, int])
 
@@ -82,3 +83,14 @@ def parse(text: str) -> Parsed | None:
     require_unicode(text)
     check_value(value, text)
     return Parsed(value, repeated)
+
+
+def parse_quoted(text: str) -> Parsed | None:
+    """An object or an array that was encoded twice, so that the text is one JSON string."""
+    if not _QUOTED_START.match(text):
+        return None
+    try:
+        inner = msgspec.json.decode(text, type=str)
+    except (msgspec.DecodeError, UnicodeError):
+        return None
+    return parse(inner)

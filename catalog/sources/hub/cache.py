@@ -9,6 +9,7 @@ from pathlib import Path
 from catalog.errors import SourceError
 from catalog.sources.files import Folder, local_file, printable_path
 from catalog.sources.hub.address import HubAddress
+from catalog.sources.local.neighbours import local_size_files
 from catalog.sources.local.walk import walk
 
 log = logging.getLogger(__name__)
@@ -91,6 +92,7 @@ class HubCache:
                 local_file(file_path, name, f"{folder.origin}/{printable_path(name)}")
                 for name, file_path in visit.files
             ]
+            folder = replace(folder, size_files=local_size_files(visit.path, folder.origin))
             yield replace(folder, files=files, places=(visit.path,), top=not visit.below, error=visit.error)
 
     def snapshot_folder(self, path: Path) -> Folder:

@@ -1,5 +1,6 @@
 """Repositories on the Hugging Face Hub."""
 
+import posixpath
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -26,6 +27,7 @@ from catalog.sources.hub.address import HubAddress
 from catalog.sources.hub.cache import cache_root
 from catalog.sources.hub.failures import explained, not_the_hub
 from catalog.sources.hub.ranges import open_by_ranges
+from catalog.sources.size_files import size_files
 from catalog.vocabulary import limits
 
 
@@ -70,17 +72,27 @@ def folders_of(
         paths = [path for path in sizes if path.startswith(f"{address.path}/".lstrip("/"))]
     if not paths and address.path:
         raise GoneError(f"{address}: the repository has no such file or folder; check the path")
+
+    def file_at(path: str, name: str) -> File:
+        opener = partial(open_file, root.child(path), sizes[path])
+        return File(name, str(root.child(path)), opener, sizes[path], commit, loose, remote=True)
+
+    def files_near(parent: str, relative: str) -> list[File]:
+        near = posixpath.normpath(f"/{parent}/{relative}").lstrip("/")
+        return [file_at(path, posixpath.basename(path)) for path in sorted(sizes) if posixpath.dirname(path) == near]
+
     by_folder: dict[str, list[File]] = defaultdict(list)
     for path in sorted(paths):
         parent, _, name = path.rpartition("/")
         if parent.rpartition("/")[2] == names.TEMPLATE_FOLDER:
             parent, name = parent.rpartition("/")[0], f"{names.TEMPLATE_FOLDER}/{name}"
-        opener = partial(open_file, root.child(path), sizes[path])
-        by_folder[parent].append(File(name, str(root.child(path)), opener, sizes[path], commit, loose, remote=True))
+        by_folder[parent].append(file_at(path, name))
     folders = []
     for parent, files in sorted(by_folder.items()):
         place, top = (address, True) if loose else (root.child(parent), parent == address.path)
         folder = root.child(parent).folder(commit)
+        if not loose:
+            folder = replace(folder, size_files=size_files(posixpath.basename(parent), partial(files_near, parent)))
         folders.append(replace(folder, files=files, places=(str(place),), loose=loose, top=top))
     return folders
 

@@ -11,6 +11,7 @@ from catalog.resources import data_dir
 from catalog.sources import names, ollama
 from catalog.sources.files import File, Folder, file_in_memory, local_file, printable_path
 from catalog.sources.hub import cache
+from catalog.sources.local.neighbours import local_size_files
 from catalog.sources.local.walk import walk
 from catalog.vocabulary.limits import MAX_FILE_BYTES
 
@@ -38,6 +39,7 @@ def scan(path: Path, hub_cache: cache.HubCache) -> Iterator[Folder]:
                 prefix=f"{visit.below}/" if visit.below else "",
                 places=(visit.path,),
                 top=not visit.below,
+                size_files=local_size_files(visit.path, printable_path(visit.path)),
                 error=visit.error,
             )
 
