@@ -38,7 +38,7 @@ def models_table(screen: Screen, rows: Sequence[ModelRow]) -> None:
 
     numbers = ["last id", "tokens", "reserved", "config", "rows"]
     if rows:
-        screen.table(["model", "format", "known", *numbers], map(line, rows), right=numbers)
+        screen.table(["model", "format", "known", *numbers], map(line, rows), right=numbers, whole=["model"])
     screen.say(counted(len(rows), "model"), "dim")
 
 

@@ -1,6 +1,7 @@
 """The terminal. Every cell is plain `Text`, so a token is never read as markup."""
 
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TextIO
@@ -70,9 +71,19 @@ class Screen:
         self._print(Padding(line, (0, 0, 0, indent), expand=False) if indent else line, wraps=wraps)
 
     def table(
-        self, headers: Sequence[str], rows: Iterable[Sequence[Cell]], *, right: Sequence[str] = (), sparse: bool = True
+        self,
+        headers: Sequence[str],
+        rows: Iterable[Sequence[Cell]],
+        *,
+        right: Sequence[str] = (),
+        sparse: bool = True,
+        whole: Sequence[str] = (),
     ) -> None:
-        """`right` names the columns of numbers. With `sparse`, a column that no row fills is left out."""
+        """`right` names the columns of numbers. With `sparse`, a column that no row fills is left out.
+
+        `whole` names columns that are never broken, so that their cells can be copied. The table may then be wider
+        than the screen.
+        """
         rows = iter(rows)
         shown = list(rows if self.everything else islice(rows, ROW_LIMIT))
         kept = [at for at in range(len(headers)) if not sparse or any(row[at] for row in shown)]
@@ -87,15 +98,20 @@ class Screen:
         for at in kept:
             numeric = headers[at] in right
             table.add_column(
-                Text(safe(headers[at])), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
+                Text(safe(headers[at])),
+                justify="right" if numeric else "left",
+                no_wrap=numeric or headers[at] in whole,
+                overflow="fold",
             )
         for row in shown:
             table.add_row(*(cell if isinstance(cell := row[at], Text) else Text(safe(str(cell))) for at in kept))
-        self._print(table)
+        if whole:
+            table.width = self.console.measure(table, options=self.console.options.update_width(sys.maxsize)).maximum
+        self._print(table, crop=not whole)
         if next(rows, None) is not None:
             self.say(f"… cut at {ROW_LIMIT} lines; --all shows every line, and so does any other --format", "dim")
 
-    def _print(self, content: Table | Text | Padding, *, wraps: bool = True) -> None:
+    def _print(self, content: Table | Text | Padding, *, wraps: bool = True, crop: bool = True) -> None:
         with self.console.capture() as captured:
-            self.console.print(content, soft_wrap=not wraps)
+            self.console.print(content, soft_wrap=not wraps, crop=crop)
         self.console.file.write("".join(f"{line.rstrip(' ')}\n" for line in captured.get().split("\n")[:-1]))

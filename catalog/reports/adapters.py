@@ -78,13 +78,13 @@ def given_base(resolver: Resolver, target: str) -> Base:
 def _candidates(resolver: Resolver, adapter: Target, name: str) -> Iterator[Callable[[], Base | None]]:
     origin = adapter.row.origin
     # A path in a file from the Hub is one on its author's machine.
-    if not origin.startswith(SCHEME):
+    if not origin.startswith(SCHEME) and not resolver.stored_only:
         for path in (Path(os.path.expanduser(name)), Path(origin, name), Path(origin).parent / name):  # noqa: PTH111
             if os.path.isdir(path) and os.path.realpath(path) != origin:  # noqa: PTH112
                 yield partial(_base_at, str(path))
     if resolver.is_stored(name):
         yield lambda: _of_target(resolver.one(name, stored_first=True))
-    if _REPOSITORY.fullmatch(name):
+    if _REPOSITORY.fullmatch(name) and not resolver.stored_only:
         yield lambda: next((_base_in(f) for f in _cached_folders(name) if f.origin == SCHEME + name), None)
 
 

@@ -78,8 +78,10 @@ def _chosen_revisions(connection: Connection, target: str, *, globs: bool) -> di
 class Resolver(ExitStack):
     """For one question. What is not a stored model as it is now goes into a temporary catalog."""
 
-    def __init__(self, database: Database, options: Options | None = None) -> None:
+    def __init__(self, database: Database, options: Options | None = None, *, stored_only: bool = False) -> None:
         super().__init__()
+        self.stored_only = stored_only
+        """Every target is a model of this catalog or one of its revisions, and no other file is opened."""
         self._database, self._options = database, options or Options()
         self._in_temporary: dict[object, str] = {}
         self.failures: list[str] = []
@@ -158,7 +160,7 @@ class Resolver(ExitStack):
         return False
 
     def is_files(self, target: str, *, stored_first: bool = False) -> bool:
-        if stored_first and self.is_stored(target):
+        if self.stored_only or (stored_first and self.is_stored(target)):
             return False
         if target.startswith("hf://"):
             return True
@@ -182,7 +184,7 @@ class Resolver(ExitStack):
         return Found(self._temporary, names, len(names) == 1)
 
     def _stored(self, target: str, *, globs: bool) -> Found:
-        place, chosen = _place_and_choice(target)
+        place, chosen = (target, None) if self.stored_only else _place_and_choice(target)
         if chosen and not self.is_stored(target) and self._is_catalog(place):
             with private_copy(Path(place)) as other, other.reading() as connection:
                 try:
@@ -200,7 +202,8 @@ class Resolver(ExitStack):
             names = self._copied(self._database, _chosen_revisions(self.catalog, target, globs=False))
             return Found(self._temporary, names, True)
         names = named(self.catalog, [target], globs=globs)
-        if is_exact := names == [storable(target)]:
+        is_exact = names == [storable(target)]
+        if is_exact and not self.stored_only:
             note_changed_files(self.catalog, names[0])
         return Found(self.catalog, names, is_exact)
 

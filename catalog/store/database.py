@@ -33,8 +33,8 @@ def catalog_path(given: str | os.PathLike[str] | None) -> Path:
 class Database:
     """Nothing is opened until it is needed, and only a write creates the file."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, may_upgrade: bool = True) -> None:
+        self.path, self._may_upgrade = path, may_upgrade
         self._engines = {mode: new_engine(path, mode) for mode in Mode}
         self._opening = threading.Lock()
         self._is_open = False
@@ -106,6 +106,11 @@ class Database:
             return found
 
     def _upgrade(self) -> None:
+        if not self._may_upgrade:
+            raise StoreError(
+                f"{self.path}: an older release wrote this catalog, and this command writes nothing; "
+                "upgrade it first with any other, such as `catalog models`"
+            )
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
