@@ -111,6 +111,11 @@ _KEEPING_IDS = frozenset(
     """albert barthez bertgeneration bertjapanese bigbird codellama cpm debertav2 fnet gemma gptsw3 llama marian
     pretrained reformer rembert siglip speecht5 tokenizersbackend sentencepiecebackend udop xlnet""".split()  # noqa: SIM905
 )
+# A class appends its mask token if the SentencePiece file lacks it, as that of DeBERTa 3 does.
+_DEFAULT_MASKS = {
+    **dict.fromkeys(("albert", "bigbird", "debertav2", "fnet", "rembert"), "[MASK]"),
+    **dict.fromkeys(("barthez", "cpm", "plbart", "xlnet"), "<mask>"),
+}
 
 
 def _short(name: str) -> str:
@@ -153,6 +158,10 @@ def _pegasus(offset: int) -> Family:
 def id_file(loaders: Sequence[LoaderClaims]) -> str | None:
     """The file whose ids the class gives to the pieces of its SentencePiece file."""
     return _ID_FILES.get(_declared(loaders))
+
+
+def default_mask(loaders: Sequence[LoaderClaims]) -> str | None:
+    return _DEFAULT_MASKS.get(_declared(loaders))
 
 
 def names_unknown_class(loaders: Sequence[LoaderClaims]) -> bool:

@@ -122,6 +122,16 @@ def _may_add_tokens(base: Member, family: families.Family | None, loaders: list[
     )
 
 
+def _appends_mask(overlay: Overlay, companions: list[Member]) -> bool:
+    """True if the class's default mask token is in effect, and no file gives it an id."""
+    mask = families.default_mask(_loaders(companions))
+    if mask is None or overlay.id_of(mask) is not None:
+        return False
+    roles = [member.claims.roles for member in companions]
+    named = {claim.piece for own in roles for claim in own.assigned if claim.role == "mask" and claim.piece}
+    return named <= {mask} and not any("mask" in own.unset for own in roles)
+
+
 def _lacks_whisper_timestamps(overlay: Overlay) -> bool:
     """Older Whisper files end at <|notimestamps|>. The class reads every later id as a time."""
     last = overlay.id_of("<|notimestamps|>")
@@ -161,6 +171,8 @@ def merge_files(group: Group, options: Options) -> MergedFiles:
             overlay.note_displaced(member.claims.tokens.table, member.name)
 
     code_adds_tokens = base is not None and _may_add_tokens(base, base_family, loaders)
+    if base and base.format.sentencepiece_ids and _appends_mask(overlay, companions):
+        code_adds_tokens = True
     tokens_in_code = (code_adds_tokens and not files_list_added_tokens) or _lacks_whisper_timestamps(overlay)
     return MergedFiles(overlay, base, members, secondary, family, tokens_in_code, family_tokens)
 

@@ -25,8 +25,8 @@ STORES = ("~/.ollama/models", "/usr/share/ollama/.ollama/models")
 _DEFAULT_HOST = "registry.ollama.ai"
 _LAYER = "application/vnd.ollama.image."
 _DIGEST = re.compile(r"sha256:[0-9a-f]{64}")
-# Each tensor is a safetensors file of its own, and a model has hundreds.
-_MAY_BE_EMBEDDING = re.compile(r"emb|wte|shared|lm_head")
+# Each tensor is a safetensors file of its own. Of a model's hundreds, only the embedding and the head matter.
+_MAY_BE_EMBEDDING = re.compile(r"emb|wte|shared|head|(^|/)output\.")
 
 
 def is_store(subfolders: Collection[str]) -> bool:

@@ -1,10 +1,10 @@
 """The first bytes by which archives, compressed files and pickles are known."""
 
 import re
+import tarfile
 
 _SIGNATURES = {
     "zip": rb"PK(\x03\x04|\x05\x06)",
-    "tar": rb".{257}ustar(\x0000|  \x00)",
     "gzip": rb"\x1f\x8b\x08",
     "bzip2": rb"BZh[1-9]1AY&SY",
     "xz": rb"\xfd7zXZ\x00",
@@ -17,5 +17,16 @@ _SIGNATURES = {
 }
 
 
+def _is_tar(start: bytes) -> bool:
+    """The oldest kind has no signature, but each header has a checksum."""
+    try:
+        tarfile.TarInfo.frombuf(start[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
+    except tarfile.HeaderError:
+        return False
+    return True
+
+
 def packing_of(start: bytes) -> str | None:
-    return next((name for name, signature in _SIGNATURES.items() if re.match(signature, start, re.DOTALL)), None)
+    if _is_tar(start):
+        return "tar"
+    return next((name for name, signature in _SIGNATURES.items() if re.match(signature, start)), None)

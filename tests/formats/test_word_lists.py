@@ -28,10 +28,12 @@ def test_a_keras_tokenizer_that_was_never_fitted(refusal):
     assert "gives no word an id" in refusal("tokenizer.json", keras([]))
 
 
-@pytest.mark.parametrize("name", ["tokens.txt", "units.txt"])
-def test_espnet(name, read):
-    tokens = read(write(f"m/{name}", ESPNET).parent)
-    assert [tokens[token_id][1] for token_id in range(5)] == [b"<blank>", b"<unk>", b" ", b"KA", b"<sos/eos>"]
+@pytest.mark.parametrize(
+    ("name", "content"), [("tokens.txt", ESPNET.replace("\n", " \r\n")), ("units.txt", f"{ESPNET}\n \n")]
+)
+def test_espnet(name, content, read):
+    tokens = read(write(f"m/{name}", content).parent)
+    assert [tokens[token_id][1] for token_id in sorted(tokens)] == [b"<blank>", b"<unk>", b" ", b"KA", b"<sos/eos>"]
 
 
 @pytest.mark.parametrize("content", ["<s>\n</s>\n<tool>\n", f"My tokens\n{ESPNET}", f"tokens.txt\n\n{ESPNET}"])

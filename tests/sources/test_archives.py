@@ -77,6 +77,14 @@ def test_an_archive_is_read_as_its_folder_would_be(ending, catalog, read):
     assert {p.name for p in Path().iterdir() if not p.name.startswith("catalog.db")} == {path.name}
 
 
+def test_a_tar_from_before_there_was_a_signature(read):
+    data = bytearray(tarred({"vocab.txt": VOCAB}))
+    data[257:265] = bytes(8)
+    data[148:156] = b" " * 8
+    data[148:155] = b"%06o\0" % sum(data[:512])
+    assert pieces(read(write("old", bytes(data)))) == PIECES
+
+
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
 def test_compressed_bytes_are_never_tokens(compress, read):
     assert pieces(read(write("words", compress(VOCAB)), format="vocab-txt")) == PIECES

@@ -1,12 +1,14 @@
 """The Hugging Face cache, Ollama's store and standard input."""
 
 import hashlib
+import io
 import time
 from pathlib import Path
 
 import pytest
 
 from catalog.sources import ollama
+from catalog.sources.hub import repository as hub
 from catalog.sources.hub.address import HubAddress
 from tests.models import CHATML, PIECES, base_model, chat_gguf
 from tests.writers import folder, safetensors, write
@@ -172,6 +174,16 @@ def test_a_pipeline_in_the_hub_cache(catalog, ask):
     catalog.ingest(hf_cache=True)
     assert stored(catalog) == {"org/name/tokenizer": (OLD, 1, 4)}
     assert ask("SELECT path FROM sources WHERE format = 'config'") == [("hf://org/name/text_encoder/config.json",)]
+
+
+@pytest.mark.parametrize("address", ["hf://org/name", "hf://org/name/tokenizer"])
+def test_a_pipeline_on_the_hub(address, catalog, monkeypatch):
+    files = {"tokenizer/vocab.json": b'{"a": 0}', "text_encoder/config.json": b'{"vocab_size": 4}'}
+    sizes = {path: len(content) for path, content in files.items()}
+    folders = hub.folders_of(HubAddress.parse(address), OLD, sizes, lambda file, _: io.BytesIO(files[file.path]))
+    monkeypatch.setattr(hub, "hub_folders", lambda _: folders)
+    catalog.ingest(address)
+    assert stored(catalog) == {"org/name/tokenizer": (OLD, 1, 4)}
 
 
 def test_stdin(cli, catalog):

@@ -2,6 +2,7 @@
 
 import re
 
+from catalog.errors import FormatError
 from catalog.formats.claims import Claims, TokenClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
@@ -14,7 +15,7 @@ _NAME = re.compile(r"tokens\.txt|token_list(\.txt)?")
 
 def _recognize(document: Document) -> bool:
     """A list of markers alone is some special tokens, whose positions are no ids."""
-    lines = rows.sample(document)
+    lines = list(map(str.rstrip, rows.sample(document)))
     if all(map(MARKER.fullmatch, lines)):
         return False
     has_espnets_markers = "<blank>" in lines[:4] and ("<unk>" in lines[:6] or "<sos/eos>" in document.lines[-3:])
@@ -25,6 +26,12 @@ def _read(document: Document) -> Claims:
     cuts.refuse_cut_token(document, document.lines)
     # ESPnet trims the end of a line but for its first character, so that a space can be a token.
     pieces = [line[:1] + line[1:].rstrip() for line in document.lines]
+    while pieces and rows.is_blank(pieces[-1]):
+        pieces.pop()
+    if not pieces:
+        raise FormatError("it lists no tokens; download or copy it again")
+    if len(pieces) < len(document.lines):
+        document.notes.append("passed over the blank line(s) at its end, which ESPnet would count as tokens")
     table = table_of_lines(range(len(pieces)), pieces)
     if "<space>" in pieces:
         table.exact_bytes[pieces.index("<space>")] = b" "

@@ -85,7 +85,8 @@ def _list_tar(archive: tarfile.TarFile, *, compressed: bool) -> _Listing:
             listing.links[path] = _beside(path, entry.linkname) if entry.issym() else _clean(entry.linkname)
         elif entry.isfile():
             file = File(posixpath.basename(path), path, partial(open_unpacked, opener, entry.size), entry.size)
-            if compressed and entry.size <= _SMALL_BYTES and is_candidate(file):
+            holds_weights = file.name.endswith((".safetensors", ".gguf"))
+            if compressed and entry.size <= _SMALL_BYTES and is_candidate(file) and not holds_weights:
                 kept += entry.size
                 limits.check_unpacked_size(kept)
                 file = replace(file, open=partial(io.BytesIO, opener().read()))
