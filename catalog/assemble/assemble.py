@@ -4,6 +4,7 @@ import logging
 
 from catalog.assemble.added_runs import added_runs
 from catalog.assemble.encoding_rule import merges_of, rule_of, scores_of
+from catalog.assemble.loader import loader_of, runtime_of
 from catalog.assemble.members import Group, Member
 from catalog.assemble.merging import MergedFiles, compare_secondary_vocabularies, merge_files
 from catalog.assemble.model import Model
@@ -11,11 +12,13 @@ from catalog.assemble.options import Options
 from catalog.assemble.properties import properties_of
 from catalog.assemble.roles import resolve_roles
 from catalog.assemble.sizes import declared_sizes, first_recounted_id, unintended_holes
+from catalog.assemble.templates import render_templates, templates_of
 from catalog.assemble.tokens import edited_tokens, resolve_names, tokens_without_ids
+from catalog.assemble.weights import weights_of
 from catalog.checks.registry import run_checks
-from catalog.checks.rendering import Renderer, Rendering
-from catalog.checks.subject import ResolvedRole, Subject
-from catalog.tokenizer.settings import Template, Tokenizer
+from catalog.checks.rendering import Renderer
+from catalog.checks.subject import BaseFile, FileClaims, Subject
+from catalog.tokenizer.settings import Tokenizer
 from catalog.vocabulary import limits
 from catalog.vocabulary.model import Role, Source, id_space
 from catalog.vocabulary.ranges import gaps, join_spans
@@ -24,24 +27,11 @@ from catalog.vocabulary.tokens import Token
 log = logging.getLogger(__name__)
 
 
-def _templates(members: list[Member]) -> list[Template]:
-    """The chat templates, starting with the one that is used by default."""
-    candidates = [member for member in members if member.claims.settings.templates]
-    if not candidates:
-        return []
-    # .jinja files replace the config's template, and only processors read chat_template.json.
-    chosen = [member for member in candidates if member.name.endswith(".jinja")]
-    if not chosen:
-        chosen = [min(candidates, key=lambda member: member.name == "chat_template.json")]
-    by_name = {name: Template(name, m.name, text) for m in chosen for name, text in m.claims.settings.templates.items()}
-    return sorted(by_name.values(), key=lambda template: template.name != "default")
-
-
-def _render_default(templates: list[Template], roles: list[ResolvedRole], renderer: Renderer) -> Rendering | None:
-    if not templates:
+def _base_file(merged: MergedFiles) -> BaseFile | None:
+    if merged.base is None:
         return None
-    variables = {f"{role.role}_token": role.piece for role in roles if role.effective and role.piece}
-    return renderer.render(templates[0].text, variables)
+    base = merged.overlay.base
+    return BaseFile(merged.base.name, merged.base.claims, base.table, base.spelling, merged.base.given)
 
 
 def _format_name(merged: MergedFiles) -> str:
@@ -68,10 +58,10 @@ def assemble(group: Group, options: Options, renderer: Renderer) -> Model:
     compare_secondary_vocabularies(merged)
     roles = resolve_roles(merged)
 
-    templates = _templates(group.members)
-    rendering = _render_default(templates, roles, renderer)
+    templates, loader = templates_of(group.members), loader_of(merged)
+    rendered = render_templates(templates, merged, roles, loader, renderer)
     # A placeholder that a template mentions or emits is in use, so it is not a spare slot.
-    template_text = "\n".join([*(template.text for template in templates), rendering.text]) if rendering else ""
+    template_text = "\n".join(text for *_, rendering in rendered for text in (rendering.source, rendering.all_text))
     edits = edited_tokens(overlay, roles, template_text)
     without_ids = tokens_without_ids(overlay, names, roles, template_text)
 
@@ -95,16 +85,16 @@ def assemble(group: Group, options: Options, renderer: Renderer) -> Model:
         return without_ids.get(piece) if token_id is None else token_at(token_id)
 
     # Only the checks of a template need this list.
-    reserved = (
-        [t for t in (*(base.reserved | edits).values(), *without_ids.values()) if t.reserved] if rendering else []
-    )
+    reserved = [t for t in (*(base.reserved | edits).values(), *without_ids.values()) if t.reserved] if rendered else []
     spans = join_spans((r.first_id, r.last_id) for r in vocabulary.ranges)
-    sizes = declared_sizes(group)
+    sizes, properties, merges = declared_sizes(group), properties_of(merged, templates), merges_of(merged)
     subject = Subject(
         token_at=token_at,
         token_named=token_named,
         reserved=reserved,
         spans=spans,
+        files=[FileClaims(member.name, member.claims) for member in group.members],
+        base=None if partial else _base_file(merged),
         base_source=merged.base.name if merged.base else None,
         all_tokens_known=all_tokens_known,
         holes=unintended_holes(merged, spans) if all_tokens_known else [],
@@ -112,23 +102,25 @@ def assemble(group: Group, options: Options, renderer: Renderer) -> Model:
         vocab_size=sizes.vocab_size,
         embedding_rows=sizes.embedding_rows,
         size_source=sizes.source,
+        weights=weights_of(group.members),
         roles=roles,
-        stop_strings=[stop for member in group.members for stop in member.claims.roles.stop_strings],
+        runtime=runtime_of(group, merged),
+        loader=loader,
+        properties=properties,
+        merges=merges,
         disputes=overlay.disputes,
         repeated_pieces=[pair for pair in base.repeats if all(map(overlay.is_from_base, pair))],
-        repeated_keys=[(member.name, key) for member in group.members for key in member.claims.repeated_keys],
         pointers=[file.name for file in group.pointers],
-        template=rendering,
-        template_source=templates[0].source if templates else None,
+        templates=rendered,
     )
     size = id_space(sizes.embedding_rows, sizes.vocab_size, vocabulary.max_id)
     return Model(
         format=_format_name(merged),
         tokenizer=Tokenizer(
             vocabulary,
-            properties_of(merged, templates),
+            properties,
             rule=rule_of(merged, partial, edits),
-            merges=merges_of(merged),
+            merges=merges,
             scores=scores_of(merged),
             added=tuple(added_runs(merged)),
             templates=tuple(templates),

@@ -20,7 +20,7 @@ from catalog.sources.files import File, Folder
 
 log = logging.getLogger(__name__)
 
-_WITHOUT_TOKENS = ("config.json", "generation_config.json", "adapter_config.json")
+_WITHOUT_TOKENS = ("config.json", "generation_config.json", "adapter_config.json", "processor_config.json")
 _EMPTY_ARCHIVE = "no vocabulary was found in this archive, whose pickles and inner archives are never opened"
 
 
@@ -186,6 +186,10 @@ class _Grouping:
             self._refuse_two_bases()
             members = self.shared + self.reader.read_weights(weights) + borrowed_sizes(self.folder, self.reader)
             if not is_model:
+                # With no model to hold the finding, the damage is the more useful thing to say.
+                for member in members:
+                    if cause := member.claims.weights.unreadable:
+                        raise FormatError(f"{member.source.path}: {cause}")
                 raise FormatError(
                     f"{given[0]}: it lists no tokens; give the model's folder, or its vocabulary file too"
                 )

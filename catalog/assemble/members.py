@@ -7,7 +7,8 @@ from catalog.assemble.model import Failure
 from catalog.assemble.options import Options
 from catalog.errors import CatalogError, FormatError, GatedError, LfsPointerError, NotVocabularyError, SourceError
 from catalog.formats import evidence, reading, registry
-from catalog.formats.claims import Claims
+from catalog.formats.binary import safetensors
+from catalog.formats.claims import Claims, WeightClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.memo import Memo
@@ -27,6 +28,8 @@ class Member:
     source: Source
     given: bool = False
     """The user named this file."""
+    file: File | None = None
+    """Set for a file that holds weights, so that rows can be read from it."""
 
     @property
     def format(self) -> Format:
@@ -95,10 +98,11 @@ class MemberReader:
             return None
         for note in claims.notes:
             log.info("%s: %s", file.origin, note)
-        return Member(file.name, claims, source, file.given)
+        holds_weights = claims.weights.embeddings or claims.weights.heads
+        return Member(file.name, claims, source, file.given, file if holds_weights else None)
 
     def read_weights(self, files: list[File]) -> list[Member]:
-        """The headers that give the embedding's rows. Weights that were never fetched leave them unknown."""
+        """The headers that describe the embedding and the head. Weights that were never fetched leave those unknown."""
         by_name = {file.name: file for file in files}
         index = by_name.get("model.safetensors.index.json") or next(
             (f for f in files if f.name.endswith(".json")), None
@@ -106,8 +110,8 @@ class MemberReader:
         members = []
         if "model.safetensors" in by_name:
             shards = ["model.safetensors"]
-        elif index and (members := self._fetched([index])):
-            shards = list(members[0].claims.sizes.embedding_shards)
+        elif index and (members := self._fetched([index])) and not members[0].claims.weights.unreadable:
+            shards = sorted({*members[0].claims.sizes.embedding_shards, *members[0].claims.weights.head_shards})
         else:
             shards = [name for name in by_name if name.endswith(".safetensors")]
         return members + self._fetched([by_name[name] for name in shards if name in by_name])
@@ -119,11 +123,23 @@ class MemberReader:
                 member = self.read(file) if file.size or file.remote else None
             except LfsPointerError:
                 member = None
+            except (FormatError, SourceError) as error:
+                # A network's failure says nothing about the file, and must not be stored as if it did.
+                if file.remote and isinstance(error, SourceError):
+                    raise
+                member = _unreadable_weights(file, error)
             if member is None:
                 log.info("%s: not downloaded, so the embedding's rows are unknown", file.origin)
             else:
                 members.append(member)
         return members
+
+
+def _unreadable_weights(file: File, error: CatalogError) -> Member:
+    format = safetensors.INDEX if file.name.endswith(".json") else safetensors.FORMAT
+    weights = WeightClaims(unreadable=str(error).removeprefix(f"{file.origin}: "))
+    source = Source(file.origin, format.name, file.size or None, None)
+    return Member(file.name, Claims(weights=weights, format=format.name), source, file.given)
 
 
 def _refuse_damaged_companion(name: str, claims: Claims, alone: bool) -> None:

@@ -16,6 +16,10 @@ def properties_of(merged: MergedFiles, templates: list[Template]) -> dict[str, s
         fills_in = member.format.properties_are_fallback and "algorithm" not in properties
         if member.format.is_main_config or member.format.adds_properties or fills_in:
             properties.update(member.claims.settings.properties)
+    if merged.base and merged.base.format.name == "tokenizer-json":
+        # The post-processor is what adds them, whatever tokenizer_config.json says.
+        own = merged.base.claims.settings.properties
+        properties.update({key: own[key] for key in ("add_bos", "add_eos") if key in own})
     if tokenizer_class := declared_class(merged):
         properties["tokenizer_class"] = tokenizer_class
     texts = {template.name: template.text for template in templates}

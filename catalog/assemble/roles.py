@@ -14,9 +14,10 @@ def resolve_roles(merged: MergedFiles) -> list[ResolvedRole]:
     resolved = []
     for member in sorted(merged.members, key=lambda member: member.format.role_precedence):
         format = member.format
-        can_decide = format.claim_source is ClaimSource.TOKENIZER and not (ignores_legacy and format.is_legacy)
+        is_ignored = ignores_legacy and format.is_legacy
+        can_decide = format.claim_source is ClaimSource.TOKENIZER and not is_ignored
         overridden = set(decided) if format.roles_are_defaults else set()
-        for role, token_id, piece, foreign in member.claims.roles.assigned:
+        for role, token_id, piece, foreign, key in member.claims.roles.assigned:
             if token_id is None or (piece is not None and not _has_the_models_ids(member, overlay)):
                 token_id = overlay.id_of(piece or "")
                 if token_id is None and format.roles_need_their_piece:
@@ -26,8 +27,8 @@ def resolve_roles(merged: MergedFiles) -> list[ResolvedRole]:
             effective = can_decide and role not in decided
             if effective:
                 decided.add(role)
-            claimed_by = ClaimSource.SET_ASIDE if foreign or role in overridden else format.claim_source
-            resolved.append(ResolvedRole(role, token_id, piece, member.name, effective, claimed_by))
+            claimed_by = ClaimSource.SET_ASIDE if foreign or is_ignored or role in overridden else format.claim_source
+            resolved.append(ResolvedRole(role, token_id, piece, member.name, effective, claimed_by, key))
         if can_decide:
             decided |= member.claims.roles.unset
     return _without_repeats(resolved)

@@ -1,6 +1,6 @@
 """The tokens in which a model differs from its base vocabulary, once names, roles and templates are counted."""
 
-from catalog.assemble.merging import MergedFiles
+from catalog.assemble.merging import MergedFiles, ignores_legacy_files
 from catalog.assemble.overlay import Overlay
 from catalog.checks.subject import ResolvedRole
 from catalog.formats.format import ClaimSource
@@ -12,9 +12,11 @@ _WORD_DELIMITER = "word_delimiter"
 
 def resolve_names(merged: MergedFiles) -> dict[str, bool | None]:
     """Flag the named tokens that have ids. Returns the other names, and whether each is special."""
-    overlay = merged.overlay
+    overlay, ignores_legacy = merged.overlay, ignores_legacy_files(merged.members)
     unresolved: dict[str, bool | None] = {}
     for member in merged.members:
+        if ignores_legacy and member.format.is_legacy:
+            continue
         for name, special in member.claims.tokens.names.items():
             if (token_id := overlay.id_of(name)) is not None:
                 overlay.flag(token_id, member.name, special)

@@ -1,12 +1,16 @@
 """Files, or entries of one file, that contradict each other about a token."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from catalog.checks.check import ERROR, WARNING, Check, ids_label, quoted, runs
+from catalog.checks.post_processor import insertions_in
 from catalog.checks.subject import Dispute, Subject
+from catalog.vocabulary.limits import MAX_ID
 from catalog.vocabulary.model import Finding
 from catalog.vocabulary.ranges import Span, join_spans
+from catalog.vocabulary.table import PieceTable
+from catalog.vocabulary.table_cache import TableCache
 
 ID_CONFLICT = Check(
     "id-conflict",
@@ -21,7 +25,7 @@ ID_CONFLICT = Check(
 PIECE_CONFLICT = Check(
     "piece-conflict",
     ERROR,
-    fault="Two files give one token different ids.",
+    fault="Two files give one token different ids, or a post-processor inserts a token at another id than its own.",
     consequence="The id that the model sees depends on the loader, so it may read the wrong embedding row.",
     remedy="Keep the id that the weights were trained with, and correct or delete the other entry.",
     example="A left-over `added_tokens.json` puts a token one id later than `tokenizer.json` does.",
@@ -39,7 +43,7 @@ SPECIAL_FLAG_MISMATCH = Check(
 DUPLICATE_PIECE = Check(
     "duplicate-piece",
     WARNING,
-    fault="One piece is at two ids.",
+    fault="One piece is at two ids. This is an error in a GGUF, since llama.cpp aborts on loading it.",
     consequence="Encoding gives only one of them, and loaders that count distinct pieces get the size wrong.",
     remedy="Rename the unused one in place; deleting its line would shift the later ids.",
     example="A `vocab.txt` lists `$` on two lines.",
@@ -54,6 +58,8 @@ DUPLICATE_KEY = Check(
     example='`{"<a>": 7001, "<a>": 7002}`.',
 )
 CHECKS = (ID_CONFLICT, PIECE_CONFLICT, SPECIAL_FLAG_MISMATCH, DUPLICATE_PIECE, DUPLICATE_KEY)
+
+_GGUF_REPEATS = TableCache[None, list[tuple[int, int]]]()
 
 
 def _likewise(run_length: int, first: int, last: int) -> str:
@@ -89,6 +95,28 @@ def _disputed(check: Check, disputes: list[Dispute]) -> Iterator[Finding]:
         yield check.finding(fact, first.source, first.token_id, last, arguments=arguments)
 
 
+def _stale_insertions(subject: Subject) -> Iterator[Finding]:
+    source = subject.base_source
+    for piece, token_id, path in insertions_in(subject.properties.get("post_processor", "null")):
+        held, token = subject.token_at(token_id), subject.token_named(piece)
+        if (held and held.piece == piece) or not (token or subject.all_tokens_known):
+            continue
+        fact = f"the post-processor in {source} inserts {quoted(piece)} as id {token_id}"
+        fact += f", which is {quoted(held.piece)}" if held else ", which is no token"
+        fact += f", and the vocabulary has it at id {token.id}" if token else ", and the vocabulary lacks it"
+        arguments = {
+            "file": source,
+            "id": token_id,
+            "piece": piece,
+            "other_file": source,
+            "other_id": token.id if token else None,
+            "other_piece": token.piece if token else None,
+            "spans": [(token_id, token_id)],
+            "path": path,
+        }
+        yield PIECE_CONFLICT.finding(fact, source, token_id if 0 <= token_id <= MAX_ID else None, arguments=arguments)
+
+
 class _FlagDispute(NamedTuple):
     token_id: int
     special_in: str
@@ -118,23 +146,38 @@ def _flag_mismatches(subject: Subject) -> Iterator[Finding]:
             yield SPECIAL_FLAG_MISMATCH.finding(fact, first.not_special_in, first.token_id, last, arguments=arguments)
 
 
+def _repeats_for_llama_cpp(table: PieceTable, not_utf8: Sequence[int]) -> list[tuple[int, int]]:
+    """It reads each token as a C string, which ends at NUL, and gives an empty one a name of its own."""
+    if len(table.id_by_piece) == len(table) and "\0" not in "".join(table.pieces):
+        return []
+    names: list[str | bytes] = [piece.partition("\0")[0] for piece in table.pieces]
+    for token_id in not_utf8:
+        names[token_id] = table.exact_bytes[token_id].partition(b"\0")[0]
+    last_ids = {name: token_id for token_id, name in enumerate(names)}
+    return [(token_id, last_ids[name]) for token_id, name in enumerate(names) if name and last_ids[name] != token_id]
+
+
 def _repeats(subject: Subject) -> Iterator[Finding]:
-    base = subject.base_source
-    for run in runs(subject.repeated_pieces, lambda pair: pair[0], lambda _: None):
+    base, fatal = subject.base_source, []
+    if subject.base and (rule := subject.gguf):
+        table = subject.base.table
+        fatal = _GGUF_REPEATS.get(table, None, lambda: _repeats_for_llama_cpp(table, rule.not_utf8))
+    for run in runs(fatal or subject.repeated_pieces, lambda pair: pair[0], lambda _: None):
         (first, again), last = run[0], run[-1][0]
         if token := subject.token_at(first):
             fact = f"{base} has {quoted(token.piece)} at id {first} and again at id {again}"
             spans = _spans(token_id for token_id, _ in run)
             arguments = {"file": base, "id": first, "piece": token.piece, "other_id": again, "spans": spans}
-            yield DUPLICATE_PIECE.finding(
-                fact + _likewise(len(run), first, last), base, first, last, arguments=arguments
-            )
-    for source, key in subject.repeated_keys:
+            fact += _likewise(len(run), first, last) + (", so llama.cpp aborts on loading it" if fatal else "")
+            severity = ERROR if fatal else WARNING
+            yield DUPLICATE_PIECE.finding(fact, base, first, last, arguments=arguments, severity=severity)
+    for source, key in ((name, key) for name, claims in subject.files for key in claims.repeated_keys):
         yield DUPLICATE_KEY.finding(f"{source} repeats the key {key}", source, arguments={"file": source, "key": key})
 
 
 def findings(subject: Subject) -> Iterator[Finding]:
     yield from _disputed(ID_CONFLICT, subject.disputes.ids)
     yield from _disputed(PIECE_CONFLICT, subject.disputes.pieces)
+    yield from _stale_insertions(subject)
     yield from _flag_mismatches(subject)
     yield from _repeats(subject)

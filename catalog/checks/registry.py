@@ -1,12 +1,25 @@
 """Every check."""
 
-from catalog.checks import conflicts, pointers, roles, sizes, templates
+from catalog.checks import (
+    bpe,
+    conflicts,
+    files,
+    loaders,
+    markers,
+    prompts,
+    roles,
+    rows,
+    settings,
+    shapes,
+    sizes,
+    stopping,
+)
 from catalog.checks.check import SEVERITIES, Check
 from catalog.checks.subject import Subject
 from catalog.errors import UsageError
 from catalog.vocabulary.model import Finding
 
-_FAMILIES = (conflicts, sizes, roles, templates, pointers)
+_FAMILIES = (conflicts, sizes, shapes, rows, bpe, roles, markers, stopping, prompts, settings, loaders, files)
 _ALL: list[Check] = [check for family in _FAMILIES for check in family.CHECKS]
 CHECKS = {check.code: check for check in sorted(_ALL, key=lambda check: SEVERITIES.index(check.severity))}
 

@@ -1,76 +1,69 @@
-"""What a chat template emits, learned by running it in a child process.
+"""What a chat template emits, learned by running it as transformers does."""
 
-Fuel bounds neither time nor memory, and one line can abort the process that runs it.
-"""
-
-import json
-import re
-import subprocess
-import sys
-import threading
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
 
 from cachetools import LRUCache
 
-TIME_LIMIT_SECONDS = 5.0
-_CHILD = Path(__file__).with_name("render_child.py")
-_GENERATION = re.compile(r"(\{%[-+]?\s*)(end)?generation(\s*[-+]?%\})")
-# transformers' own tojson takes these, and they change no marker.
-_JSON_OPTIONS = re.compile(r"(\btojson)\((?=[^()]*(?:ensure_ascii|sort_keys|separators))(?:[^()]|\([^()]*\))*\)")
-_ASKED, _REPLY, _ASKED_AGAIN, _LAST_REPLY = "first0question", "first0reply", "second0question", "second0reply"
-_TURNS = [("user", _ASKED), ("assistant", _REPLY), ("user", _ASKED_AGAIN), ("assistant", _LAST_REPLY)]
+from catalog.checks import conversations
+from catalog.checks.conversations import ASKED, ASKED_AGAIN, LAST_REPLY, REPLY, Context, Shape
+from catalog.tokenizer.templates import PAST_A_LIMIT, Rendered, TemplateRunner
+
+SEPARATOR = "\0"
+"""Stands between two conversations. A line end would pass for white space that the template wrote."""
 
 
 @dataclass(frozen=True)
 class Rendering:
     source: str
     text: str = ""
-    """All that the conversations gave."""
+    """All that the conversations of a system, a user and an assistant gave."""
     between: str = ""
     """From a reply to the next user message."""
     after: str = ""
     """After a final reply."""
     error: str | None = None
+    """Why no plain conversation could be rendered."""
+    branches: Mapping[str, str] = field(default_factory=dict)
+    """What it gave with tools, with tool results and with documents."""
+    branch_errors: Mapping[str, str] = field(default_factory=dict)
+    """The branches that crashed. One that the template refuses with a message of its own is no fault."""
+
+    @cached_property
+    def all_text(self) -> str:
+        return SEPARATOR.join([self.text, *self.branches.values()])
 
 
-def _contexts(source: str, tokens: dict[str, str], *, in_parts: bool) -> list[dict[str, Any]]:
-    conversations = [(_TURNS, False), (_TURNS[:2], False), (_TURNS[:3], True)]
-    # A template that never mentions a system message was not written for one.
-    if "system" in source:
-        conversations.append(([("system", "instructions"), _TURNS[0]], True))
-    return [
-        tokens
-        | {
-            "messages": [
-                {"role": role, "content": [{"type": "text", "text": text}] if in_parts else text}
-                for role, text in turns
-            ],
-            "add_generation_prompt": prompts,
-        }
-        for turns, prompts in conversations
-    ]
+def _joined(results: Sequence[Rendered]) -> str:
+    return SEPARATOR.join(result.text for result in results if result.text)
 
 
-def _rendering(source: str, results: list[dict[str, str]]) -> Rendering:
-    whole, short, prompted = (result.get("text", "") for result in results[:3])
-    if all("error" in result for result in results):
-        return Rendering(source, error=results[0]["error"])
-    between, closed, _ = (whole or prompted).partition(_REPLY)[2].partition(_ASKED_AGAIN)
-    after = whole.partition(_LAST_REPLY)[2] if whole else short.partition(_REPLY)[2]
-    return Rendering(source, "\n".join(result.get("text", "") for result in results), between if closed else "", after)
+def _all_crashed(results: Sequence[Rendered]) -> bool:
+    return all(result.error and not result.refused for result in results)
+
+
+def _cause(result: Rendered) -> str:
+    return f"it raises an exception: {result.error}" if result.refused else str(result.error)
+
+
+def _around_replies(results: Sequence[Rendered]) -> tuple[str, str]:
+    whole, short, prompted = (result.text for result in results[:3])
+    between, closed, _ = (whole or prompted).partition(REPLY)[2].partition(ASKED_AGAIN)
+    after = whole.partition(LAST_REPLY)[2] if whole else short.partition(REPLY)[2]
+    return between if closed else "", after
 
 
 class Renderer:
-    """Runs each distinct template once. One child serves them all, until a template kills it."""
+    """Runs each distinct template once. One child process serves them all, until a template kills it."""
 
     def __init__(self) -> None:
-        self._child: subprocess.Popen[bytes] | None = None
+        self._runner = TemplateRunner()
+        self._now = datetime.now()
         self._done: LRUCache[object, Rendering] = LRUCache(256)
 
-    def render(self, source: str, tokens: dict[str, str]) -> Rendering:
+    def render(self, source: str, tokens: Mapping[str, str]) -> Rendering:
         """`tokens` are the variables such as `bos_token`."""
         tokens = {name: piece for name, piece in tokens.items() if name in source}
         key = (source, *sorted(tokens.items()))
@@ -78,46 +71,42 @@ class Renderer:
             self._done[key] = self._render(source, tokens)
         return self._done[key]
 
-    def _render(self, source: str, tokens: dict[str, str]) -> Rendering:
-        runnable = _GENERATION.sub(lambda tag: f"{tag[1]}{'endif' if tag[2] else 'if true'}{tag[3]}", source)
-        runnable = _JSON_OPTIONS.sub(r"\1", runnable)
-        attempts = []
-        # Templates of vision models take a message's content only as a list of parts.
-        for in_parts in (False, True):
-            results = self._ask({"template": runnable, "contexts": _contexts(source, tokens, in_parts=in_parts)})
-            if results is None:
-                return Rendering(source, error="it passed the limit on time or memory")
-            attempts.append(_rendering(source, results))
-            if _ASKED in attempts[-1].text:
-                return attempts[-1]
-        return next((attempt for attempt in attempts if not attempt.error), attempts[0])
+    def _run(self, source: str, tokens: Mapping[str, str], contexts: Sequence[Context]) -> list[Rendered]:
+        return self._runner.render(source, [{**tokens, **context} for context in contexts], self._now)
 
-    def _ask(self, request: dict[str, Any]) -> list[dict[str, str]] | None:
-        if self._child is None:
-            # -P keeps this folder's modules from hiding the standard library's.
-            pipe = subprocess.PIPE
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", _CHILD], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
-            )
-        child = self._child
-        timer = threading.Timer(TIME_LIMIT_SECONDS, child.kill)
-        timer.daemon = True
-        timer.start()
-        try:
-            if child.stdin and child.stdout:
-                child.stdin.write(json.dumps(request).encode() + b"\n")
-                child.stdin.flush()
-                results: list[dict[str, str]] = json.loads(child.stdout.readline())
-                return results
-        except (OSError, ValueError):
-            self.close()
-        finally:
-            timer.cancel()
-        return None
+    def _plain(self, source: str, tokens: Mapping[str, str]) -> tuple[Shape, list[Rendered]]:
+        """The shape of message that the template takes best, and what it gave for that."""
+        attempts = {}
+        for shape in conversations.SHAPES:
+            results = attempts[shape] = self._run(source, tokens, conversations.plain(shape))
+            if REPLY in _joined(results) or results[0].error == PAST_A_LIMIT:
+                return shape, results
+        return max(attempts.items(), key=lambda attempt: (ASKED in _joined(attempt[1]), bool(_joined(attempt[1]))))
+
+    def _branches(self, source: str, tokens: Mapping[str, str], shape: Shape) -> dict[str, list[Rendered]]:
+        # A template that never mentions tools or documents was not written for them.
+        return {
+            name: self._run(source, tokens, forms)
+            for name, forms in conversations.branches(shape).items()
+            if ("documents" if name == "documents" else "tool") in source
+        }
+
+    def _render(self, source: str, tokens: Mapping[str, str]) -> Rendering:
+        shape, plain = self._plain(source, tokens)
+        if plain[0].error == PAST_A_LIMIT:
+            return Rendering(source, error=PAST_A_LIMIT)
+        results = self._branches(source, tokens, shape)
+        branches = {name: text for name, forms in results.items() if (text := _joined(forms))}
+        if all(result.error for result in plain):
+            return Rendering(source, error=_cause(plain[0]), branches=branches)
+        *with_replies, question, with_system = plain
+        if "system" in source:
+            results["a system message"] = [with_system]
+        errors = {name: _cause(forms[0]) for name, forms in results.items() if _all_crashed(forms)}
+        if all(result.error for result in with_replies) and not question.error:
+            errors = {"a reply": _cause(with_replies[0])}
+        text = _joined(plain if "system" in source else plain[:-1])
+        return Rendering(source, text, *_around_replies(plain), branches=branches, branch_errors=errors)
 
     def close(self) -> None:
-        if child := self._child:
-            self._child = None
-            child.kill()
-            with suppress(OSError, ValueError):
-                child.communicate()
+        self._runner.close()

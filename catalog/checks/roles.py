@@ -1,8 +1,11 @@
 """Roles and names that point at nothing, or at different things."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from catalog.checks.check import ERROR, INFO, WARNING, Check, quoted
+from catalog.checks.steps import works_on_bytes
+from catalog.checks.stopping import closer_of, stops_of
 from catalog.checks.subject import ResolvedRole, Subject
 from catalog.formats.format import ClaimSource
 from catalog.vocabulary.model import Finding
@@ -10,16 +13,19 @@ from catalog.vocabulary.model import Finding
 ROLE_UNRESOLVED = Check(
     "role-unresolved",
     ERROR,
-    fault="A role names a token or an id that a complete model lacks.",
+    fault="A role names a token or an id that a complete model lacks; generation bans, biases, forces or suppresses an "
+    "id past the size; or a Unigram model has no `unk_id` and no way to spell bytes.",
     consequence="Loaders append a missing token at an untrained or absent row, and a missing id matches no token.",
     remedy="Name a token that the vocabulary has, or add this one and resize the embedding.",
     example="`tokenizer_config.json` names a padding token that no vocabulary file contains.",
-    not_reported="A pad id of -1; anything in a partial model, or in one that keeps tokens in code.",
+    not_reported="A pad id of -1; anything in a partial model, or in one that keeps tokens in code; "
+    "a `special_tokens_map.json` that loaders ignore beside an `added_tokens_decoder`.",
 )
 ROLE_MISMATCH = Check(
     "role-mismatch",
     WARNING,
-    fault="Files disagree on a role, or a stop list leaves out the tokenizer's eos.",
+    fault="Files disagree on a role, or a stop list leaves out the tokenizer's eos. Also, the config's image id "
+    "is not that of the processor's `image_token`, or else of the one added token that is named as an image token.",
     consequence="Training takes the tokenizer's token and generation the config's, "
     "so the model pads, starts or stops wrongly.",
     remedy="Name the same token in every file; for eos, a list in `generation_config.json` can hold both.",
@@ -48,6 +54,10 @@ NAME_UNRESOLVED = Check(
 CHECKS = (ROLE_UNRESOLVED, ROLE_MISMATCH, PAD_IS_EOS, NAME_UNRESOLVED)
 
 _SHOWN = 5
+# The token that stands for a picture's features, as against those that open and close them.
+_IMAGE_NAME = re.compile(
+    r"[<\[][|｜]?(?:image|img)(?:_?(?:pad|soft_token|token|placeholder|context))?[|｜]?[>\]]", re.I
+)
 
 
 def _label(claim: ResolvedRole) -> str:
@@ -101,8 +111,33 @@ def _unresolved(subject: Subject) -> Iterator[Finding]:
     for claims in missing.values():
         claim, files = claims[0], list(dict.fromkeys(c.source for c in claims))
         fact = f"{claim.role} is {_label(claim)} in {' and '.join(files)}, but the vocabulary has no such token"
-        arguments = {"role": claim.role, "files": files, **_token_arguments(claim)}
+        arguments = {"role": claim.role, "files": files, "key": claim.key, **_token_arguments(claim)}
         yield ROLE_UNRESOLVED.finding(fact, claim.source, claim.token_id, arguments=arguments)
+
+
+def _steered_past_the_end(subject: Subject) -> Iterator[Finding]:
+    settings = subject.file_of("generation-config") or subject.file_of("config")
+    size = subject.embedding_rows or subject.vocab_size
+    if not size and subject.all_tokens_known and subject.spans:
+        size = subject.spans[-1][1] + 1
+    if not (settings and size):
+        return
+    for key, listed in settings.claims.roles.steered_ids.items():
+        if ids := sorted({token_id for token_id in listed if token_id >= size}):
+            more = f" and {len(ids) - 1:,} more" if ids[1:] else ""
+            fact = f"{key} in {settings.name} lists id {ids[0]}{more}, but the model has only {size:,} ids"
+            arguments = {"role": None, "files": [settings.name], "key": key, "id": ids[0], "piece": None, "ids": ids}
+            yield ROLE_UNRESOLVED.finding(fact, settings.name, ids[0], arguments=arguments)
+
+
+def _unigram_without_unknown(subject: Subject) -> Iterator[Finding]:
+    rule, source = subject.tokenizer_json, subject.base_source
+    if not rule or subject.properties["algorithm"] != "unigram" or rule.model.get("unk_id") is not None:
+        return
+    if not works_on_bytes(subject) and not (rule.model.get("byte_fallback") and subject.token_named("<0x80>")):
+        fact = f"the Unigram model in {source} has no unk_id and cannot spell bytes, so an unseen character raises"
+        arguments = {"role": "unk", "files": [source], "key": "model.unk_id", "id": None, "piece": None}
+        yield ROLE_UNRESOLVED.finding(fact, source, arguments=arguments)
 
 
 def _differs_by_design(subject: Subject, reference: ResolvedRole, claims: list[ResolvedRole]) -> bool:
@@ -120,29 +155,59 @@ def _differs_by_design(subject: Subject, reference: ResolvedRole, claims: list[R
     return False
 
 
+def _mismatch(reference: ResolvedRole, claims: list[ResolvedRole]) -> Finding:
+    """`claims` are those of one file."""
+    role, source = reference.role, claims[0].source
+    theirs = ", ".join(map(_label, claims[:_SHOWN]))
+    fact = f"{role} is {_label(reference)} in {reference.source}, but {theirs} in {source}"
+    arguments = {
+        "role": role,
+        "file": source,
+        "key": claims[0].key,
+        "tokens": list(map(_token_arguments, claims)),
+        "other_file": reference.source,
+        "other_id": reference.token_id,
+        "other_piece": reference.piece,
+    }
+    return ROLE_MISMATCH.finding(fact, source, claims[0].token_id, arguments=arguments)
+
+
 def _mismatches(subject: Subject) -> Iterator[Finding]:
     by_role: dict[str, dict[str, list[ResolvedRole]]] = {}
     for claim in subject.checked_roles():
         by_role.setdefault(claim.role, {}).setdefault(claim.source, []).append(claim)
-    for role, by_file in by_role.items():
+    for by_file in by_role.values():
         effective = [claim for claims in by_file.values() for claim in claims if claim.effective]
         references = effective or next(iter(by_file.values()))
         reference = references[0]
-        for source, claims in by_file.items():
+        for claims in by_file.values():
             named = _Tokens(claims)
             if any(claim in named for claim in references) or _differs_by_design(subject, reference, claims):
                 continue
-            theirs = ", ".join(map(_label, claims[:_SHOWN]))
-            fact = f"{role} is {_label(reference)} in {reference.source}, but {theirs} in {source}"
-            arguments = {
-                "role": role,
-                "file": source,
-                "tokens": list(map(_token_arguments, claims)),
-                "other_file": reference.source,
-                "other_id": reference.token_id,
-                "other_piece": reference.piece,
-            }
-            yield ROLE_MISMATCH.finding(fact, source, claims[0].token_id, arguments=arguments)
+            yield _mismatch(reference, claims)
+
+
+def _image_token(subject: Subject) -> ResolvedRole | None:
+    """The token that prompts hold for a picture, where the tokenizer has no such role."""
+    named = {(c.loader.image_token, name) for name, c in subject.files if c.loader.image_token}
+    if not named:
+        listed = ((e.piece, name) for name, claims in subject.files for e in claims.tokens.added or ())
+        by_piece = dict(sorted(entry for entry in listed if _IMAGE_NAME.fullmatch(entry[0])))
+        named = set(by_piece.items())
+    if len(named) != 1:
+        return None
+    piece, source = named.pop()
+    token = subject.token_named(piece)
+    return ResolvedRole("image", token.id, piece, source, True, ClaimSource.TOKENIZER) if token else None
+
+
+def _image_mismatch(subject: Subject) -> Iterator[Finding]:
+    claims = subject.checked_roles("image")
+    if not claims or any(claim.claimed_by is ClaimSource.TOKENIZER for claim in claims):
+        return
+    reference = _image_token(subject)
+    if reference and reference not in _Tokens(claims):
+        yield _mismatch(reference, [claim for claim in claims if claim.source == claims[0].source])
 
 
 def _distinct_stops(subject: Subject) -> list[ResolvedRole]:
@@ -154,6 +219,12 @@ def _distinct_stops(subject: Subject) -> list[ResolvedRole]:
     return distinct
 
 
+def _closes_with_another_stop(subject: Subject, pad: ResolvedRole) -> bool:
+    """llama.cpp and Ollama also stop at names that no role lists."""
+    closer = closer_of(subject)
+    return closer is not None and closer.piece != pad.piece and closer.piece in stops_of(subject).texts
+
+
 def _pad_is_eos(subject: Subject) -> Iterator[Finding]:
     # The pad of generation_config.json only fills a batch's outputs, and plays no part in training.
     claims = subject.checked_roles("pad")
@@ -162,10 +233,10 @@ def _pad_is_eos(subject: Subject) -> Iterator[Finding]:
     if not pads or len(stops) != 1:
         return
     pad, stop = pads[0], stops[0]
-    if (pad.token_id, pad.piece) == (stop.token_id, stop.piece):
+    if (pad.token_id, pad.piece) == (stop.token_id, stop.piece) and not _closes_with_another_stop(subject, pad):
         fact = f"{pad.source} pads with {_label(pad)}, the only stop token"
         arguments = {"role": pad.role, "file": pad.source, **_token_arguments(pad)}
-        severity = WARNING if subject.template else INFO
+        severity = WARNING if subject.templates else INFO
         yield PAD_IS_EOS.finding(fact, pad.source, pad.token_id, arguments=arguments, severity=severity)
 
 
@@ -182,5 +253,8 @@ def findings(subject: Subject) -> Iterator[Finding]:
     if subject.all_tokens_known:
         yield from _unresolved(subject)
         yield from _names(subject)
+    yield from _steered_past_the_end(subject)
+    yield from _unigram_without_unknown(subject)
     yield from _mismatches(subject)
+    yield from _image_mismatch(subject)
     yield from _pad_is_eos(subject)

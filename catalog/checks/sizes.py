@@ -10,7 +10,8 @@ from catalog.vocabulary.ranges import gaps
 ID_BEYOND_EMBEDDING = Check(
     "id-beyond-embedding",
     ERROR,
-    fault="A token's id is at or past the embedding rows, or the configured size if the rows are unknown.",
+    fault="A token's id is at or past the embedding rows, or the configured size if the rows are unknown. "
+    "That includes an adapter's tokens against its base, and a default token that the tokenizer's class would append.",
     consequence="Any text that holds such a token fails with an index error.",
     remedy="Call `model.resize_token_embeddings(len(tokenizer))` and save the model, or remove the token.",
     example="A padding token is appended to the tokenizer, and the model is never resized.",
@@ -61,6 +62,22 @@ def _beyond_embedding(subject: Subject, size: int, end: int) -> Iterator[Finding
             )
 
 
+def _appended_defaults(subject: Subject, size: int, end: int) -> Iterator[Finding]:
+    """A class appends the default token of each role that no file sets, if the vocabulary lacks it."""
+    loader = subject.loader
+    absent = dict.fromkeys(piece for piece in loader.default_roles.values() if not subject.token_named(piece))
+    for token_id, piece in enumerate(absent, end):
+        if token_id >= size:
+            roles = [role for role, default in loader.default_roles.items() if default == piece]
+            fact = (
+                f"no file sets {' or '.join(f'{role}_token' for role in roles)}, so {loader.name} appends its default"
+            )
+            fact += f" {quoted(piece)} at id {token_id}, but {_size_fact(subject)}"
+            arguments = _size_arguments(subject) | {"id": token_id, "piece": piece, "spans": [(token_id, token_id)]}
+            arguments |= {"roles": roles}
+            yield ID_BEYOND_EMBEDDING.finding(fact, subject.size_source, token_id, arguments=arguments)
+
+
 def _holes(subject: Subject) -> Iterator[Finding]:
     base, holes = subject.base_source, subject.holes
     if len(holes) > MANY_RUNS:
@@ -83,8 +100,11 @@ def findings(subject: Subject) -> Iterator[Finding]:
     size, end = subject.embedding_rows or subject.vocab_size, subject.spans[-1][1] + 1
     if size and end > size:
         yield from _beyond_embedding(subject, size, end)
+    if size and subject.all_tokens_known:
+        yield from _appended_defaults(subject, size, end)
     yield from _holes(subject)
-    if size and size > end and subject.all_tokens_known:
+    # llama.cpp does not take rows without tokens for padding, so those are a size-mismatch.
+    if size and size > end and subject.all_tokens_known and not (subject.gguf and subject.embedding_rows):
         fact = f"{_size_fact(subject)}, and no token uses {ids_label(end, size - 1)}"
         arguments = _size_arguments(subject) | {"spans": [(end, size - 1)]}
         yield UNASSIGNED_ROWS.finding(fact, subject.size_source, end, size - 1, arguments=arguments)

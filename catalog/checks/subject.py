@@ -1,13 +1,22 @@
 """One model as the checks see it: the merged tokens, and every claim that lost on the way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from catalog.checks.rendering import Rendering
+from catalog.checks.rendering import SEPARATOR, Rendering
+from catalog.formats.claims import Claims, NetworkClaims
 from catalog.formats.format import ClaimSource
+from catalog.tokenizer.rule import GgufRule, TokenizerJsonRule
+from catalog.tokenizer.settings import Blob
 from catalog.vocabulary.ranges import Span
+from catalog.vocabulary.spelling import Spelling
+from catalog.vocabulary.table import PieceTable
 from catalog.vocabulary.tokens import Token
+from catalog.weights.matrix import Matrix
+
+TRANSFORMERS, LLAMA_CPP, OLLAMA = "transformers", "llama.cpp", "Ollama"
 
 
 class Dispute(NamedTuple):
@@ -30,6 +39,48 @@ class ResolvedRole(NamedTuple):
     source: str
     effective: bool
     claimed_by: ClaimSource
+    key: str | None = None
+
+
+class FileClaims(NamedTuple):
+    name: str
+    claims: Claims
+
+
+class BaseFile(NamedTuple):
+    name: str
+    claims: Claims
+    table: PieceTable
+    """One object for all the models that share this vocabulary, so work on it can be cached."""
+    spelling: Spelling
+    given: bool
+    """The user picked this file, so a companion that is absent may only have been left out."""
+
+
+class Loader(NamedTuple):
+    """The class of transformers that loads the tokenizer."""
+
+    name: str | None = None
+    """Without `Fast`. None if the files do not show it, or if it is the model's own code."""
+    declared: str | None = None
+    source: str | None = None
+    options: Mapping[str, object] = {}
+    default_roles: Mapping[str, str] = {}
+    """The pieces that the class gives to roles that no file sets."""
+
+
+class RenderedTemplate(NamedTuple):
+    name: str
+    source: str
+    rendering: Rendering
+
+
+class Weights(NamedTuple):
+    embedding: Matrix | None = None
+    """None also where several tensors of different shapes could be it, and likewise `head`."""
+    head: Matrix | None = None
+    lacks_head: bool = False
+    """The names of all the tensors are known, and none can be a head."""
 
 
 @dataclass
@@ -52,6 +103,9 @@ class Subject:
     """Filled only if the model has a template."""
     spans: list[Span]
     """The ids that have a token."""
+    files: Sequence[FileClaims]
+    base: BaseFile | None
+    """None in a partial model."""
     base_source: str | None
     all_tokens_known: bool
     """The model is complete, and keeps no tokens in code."""
@@ -62,23 +116,50 @@ class Subject:
     vocab_size: int | None
     embedding_rows: int | None
     size_source: str | None
+    weights: Weights
     roles: list[ResolvedRole]
-    stop_strings: list[str]
+    runtime: str
+    """The program that these files are for."""
+    loader: Loader
+    properties: Mapping[str, str]
+    merges: Blob | None
     disputes: Disputes
     repeated_pieces: list[tuple[int, int]]
     """Two ids of one piece."""
-    repeated_keys: list[tuple[str, str]]
-    """A file, and a key that it repeats."""
     pointers: list[str]
-    template: Rendering | None
-    template_source: str | None
+    templates: Sequence[RenderedTemplate]
+    """The first is the one that is used by default."""
+
+    def file_of(self, format: str) -> FileClaims | None:
+        return next((file for file in self.files if file.claims.format == format), None)
 
     def checked_roles(self, *roles: str) -> list[ResolvedRole]:
         """The claims about these roles, or about all, without those that are set aside."""
         return [c for c in self.roles if c.claimed_by is not ClaimSource.SET_ASIDE and (not roles or c.role in roles)]
 
     @property
+    def gguf(self) -> GgufRule | None:
+        rule = self.base.claims.settings.rule if self.base else None
+        return rule if isinstance(rule, GgufRule) else None
+
+    @property
+    def tokenizer_json(self) -> TokenizerJsonRule | None:
+        rule = self.base.claims.settings.rule if self.base else None
+        return rule if isinstance(rule, TokenizerJsonRule) else None
+
+    @cached_property
+    def network(self) -> NetworkClaims:
+        return next(filter(None, (file.claims.network for file in self.files)), NetworkClaims())
+
+    @cached_property
+    def emitted(self) -> list[Token]:
+        """The reserved tokens that some template writes."""
+        text = SEPARATOR.join(template.rendering.all_text for template in self.templates)
+        return [token for token in self.reserved if token.piece in text]
+
+    @property
     def stops(self) -> list[ResolvedRole]:
+        """Every token that some file calls an end. `stopping.py` has those that the runtime really stops at."""
         return self.checked_roles("eos", "eot", "eom")
 
     @property

@@ -36,6 +36,8 @@ class RoleClaim(NamedTuple):
     piece: str | None = None
     foreign: bool = False
     """From a nested config that may describe another id space, such as an audio codec's."""
+    key: str | None = None
+    """Where the file says it, with dots between the levels of a nested config."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class RoleClaims:
     unset: frozenset[str] = frozenset()
     """Roles set to null, which overrides files of lower precedence."""
     stop_strings: Sequence[str] = ()
+    steered_ids: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """By key, the ids that generation bans, biases, forces or suppresses."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,52 @@ class SizeClaims:
     """The row count of each tensor that looks like the token embedding."""
     embedding_shards: Sequence[str] = ()
     """The files that hold the embedding, according to a weight index."""
+    vocab_size_key: str | None = None
+
+
+class Tensor(NamedTuple):
+    """A matrix with one row for each token, as its file's header describes it."""
+
+    name: str
+    dtype: str | int
+    """A name in safetensors, a GGML type's number in GGUF."""
+    rows: int
+    width: int
+    offset: int
+    """Of its first byte, from the start of the file."""
+    declared_bytes: int | None = None
+    big_endian: bool = False
+
+
+@dataclass(frozen=True)
+class WeightClaims:
+    embeddings: Sequence[Tensor] = ()
+    heads: Sequence[Tensor] = ()
+    may_hold_head: bool = False
+    """Some tensor is named like a head or a part of one, though it may not be a plain matrix."""
+    head_shards: Sequence[str] = ()
+    """The files that hold such a tensor, according to a weight index."""
+    unreadable: str | None = None
+    """Why the header could not be read."""
+
+
+@dataclass(frozen=True)
+class NetworkClaims:
+    """What a config says of the network that reads the ids."""
+
+    architectures: Sequence[str] = ()
+    text_model_type: str | None = None
+    """The language model's type, which a multimodal config nests."""
+    is_causal: bool | None = None
+    """It continues a prompt. False for an encoder or an encoder-decoder, and None where the file does not show it."""
+    is_encoder_decoder: bool = False
+    custom_code: bool = False
+    """Its class ships with the model, and may lay out the weights as it likes."""
+    tied: Mapping[str, bool] = field(default_factory=dict)
+    """Each `tie_word_embeddings` by its key."""
+    max_positions: int | None = None
+    additional_rows: int = 0
+    """Rows that the config asks for beyond its `vocab_size`."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +155,10 @@ class LoaderClaims:
     """`fast_tokenizer_files`: versions of tokenizer.json, each for transformers from some release on."""
     options: Mapping[str, object] = field(default_factory=dict)
     """The class's other arguments, such as do_lower_case."""
+    image_token: str | None = None
+    """The piece that a processor writes where a picture goes."""
+    lists_extra_tokens: bool = False
+    """`extra_special_tokens` is a list, as transformers 5 writes it."""
 
 
 @dataclass(frozen=True)
@@ -123,11 +177,15 @@ class Claims:
     tokens: TokenClaims = field(default_factory=TokenClaims)
     roles: RoleClaims = field(default_factory=RoleClaims)
     sizes: SizeClaims = field(default_factory=SizeClaims)
+    weights: WeightClaims = field(default_factory=WeightClaims)
+    network: NetworkClaims | None = None
     loader: LoaderClaims = field(default_factory=LoaderClaims)
     settings: SettingClaims = field(default_factory=SettingClaims)
     format: str = ""
     """The format's name. A reader sets it only if the content proves to be of another format than its own."""
     repeated_keys: Sequence[str] = ()
+    bare_constants: Sequence[str] = ()
+    """Each of NaN, Infinity and -Infinity that its JSON holds outside a string."""
     notes: Sequence[str] = ()
     """What the user should hear about how the file was read."""
 

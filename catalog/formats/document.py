@@ -1,6 +1,7 @@
 """One file on its way to a reader."""
 
 import io
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, BinaryIO
 
@@ -77,3 +78,8 @@ class Document:
     def repeated_keys(self) -> list[str]:
         """The keys that repeat, if a reader took the text as JSON. Asking this parses nothing."""
         return self.parsed.repeated_keys if "parsed" in vars(self) and self.parsed else []
+
+    @property
+    def bare_constants(self) -> Sequence[str]:
+        """Likewise, the NaN and Infinity in it."""
+        return self.parsed.bare_constants if "parsed" in vars(self) and self.parsed else ()

@@ -101,7 +101,8 @@ class Format:
     """llama.cpp's name for the vocabulary type, if the format alone settles it."""
 
     def claims_of(self, document: Document) -> Claims:
-        """What the reader returns, with the format's name and any repeated JSON keys filled in."""
+        """What the reader returns, with the format's name and any flaws of its JSON filled in."""
         claims = self.read(document)
         repeated_keys = (*claims.repeated_keys, *document.repeated_keys)
-        return replace(claims, format=claims.format or self.name, repeated_keys=repeated_keys)
+        name = claims.format or self.name
+        return replace(claims, format=name, repeated_keys=repeated_keys, bare_constants=document.bare_constants)

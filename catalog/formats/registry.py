@@ -56,6 +56,7 @@ FORMATS = _by_name(
     keras.FORMAT,
     safetensors.INDEX,
     adapter_config.FORMAT,
+    model_config.PROCESSOR_CONFIG,
     model_config.GENERATION_CONFIG,
     model_config.CONFIG,
     tokenizer_config.SPECIAL_TOKENS_MAP,

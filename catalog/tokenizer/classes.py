@@ -73,3 +73,30 @@ def class_named(tokenizer_class: str | None, model_type: str | None) -> str | No
         name = tokenizer_class.removesuffix("Fast")
         return _BY_ALIAS.get(name, name)
     return _BY_MODEL_TYPE.get(model_type or "")
+
+
+_LLAMA_ROLES = {"bos": "<s>", "eos": "</s>", "unk": "<unk>"}
+_ALBERT_ROLES = _BERT_ROLES | {"bos": "[CLS]", "eos": "[SEP]", "unk": "<unk>", "pad": "<pad>"}
+_T5_ROLES = {"eos": "</s>", "unk": "<unk>", "pad": "<pad>"}
+_INFILL_ROLES = {"prefix": "▁<PRE>", "middle": "▁<MID>", "suffix": "▁<SUF>", "eot": "▁<EOT>"}
+DEFAULT_ROLES: Mapping[str, Mapping[str, str]] = {name: known.roles for name, known in CLASSES.items()} | {
+    "LlamaTokenizer": _LLAMA_ROLES,
+    "CodeLlamaTokenizer": _LLAMA_ROLES | _INFILL_ROLES,
+    "GemmaTokenizer": {"bos": "<bos>", "eos": "<eos>", "unk": "<unk>", "pad": "<pad>"},
+    "CohereTokenizer": {"bos": "<BOS_TOKEN>", "eos": "<|END_OF_TURN_TOKEN|>", "unk": "<UNK>"},
+    "BloomTokenizer": _LLAMA_ROLES | {"pad": "<pad>"},
+    "Qwen3_5Tokenizer": _QWEN_ROLES,
+    "T5Tokenizer": _T5_ROLES,
+    "MarianTokenizer": _T5_ROLES,
+    "XLMRobertaTokenizer": _ROBERTA_ROLES | {"unk": "<unk>"},
+    "CamembertTokenizer": _ROBERTA_ROLES | {"unk": "<unk>"},
+    "AlbertTokenizer": _ALBERT_ROLES,
+    "DebertaV2Tokenizer": _BERT_ROLES | {"bos": "[CLS]", "eos": "[SEP]"},
+    "XLNetTokenizer": _LLAMA_ROLES | {"sep": "<sep>", "pad": "<pad>", "cls": "<cls>", "mask": "<mask>"},
+}
+"""By class, the piece of each role that no file sets. This covers classes that the catalog does not run."""
+
+LLAMA_CLASSES = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer")
+"""They assume SentencePiece's spelling, and put the bos before a text unless told otherwise."""
+GENERIC_CLASSES = ("PreTrainedTokenizer", "TokenizersBackend")
+"""They take tokenizer.json as it is."""

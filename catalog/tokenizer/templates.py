@@ -12,7 +12,7 @@ OUTPUT_LIMIT = 16 * 2**20
 
 # transformers always passes these, so a template can test `tools is none`.
 _DEFAULT_VARIABLES = {"tools": None, "documents": None, "add_generation_prompt": False}
-_PAST_A_LIMIT = "it passed the limit on time or memory"
+PAST_A_LIMIT = "it passed the limit on time or memory"
 
 
 class Rendered(NamedTuple):
@@ -27,9 +27,7 @@ def _render_each(source: str, contexts: Sequence[Mapping[str, Any]], now: dateti
 
     def failure(error: Exception) -> Rendered:
         where = f"line {line}: " if (line := getattr(error, "lineno", None)) else ""
-        cause = (
-            _PAST_A_LIMIT if isinstance(error, MemoryError) else f"{where}{str(error)[:200] or type(error).__name__}"
-        )
+        cause = PAST_A_LIMIT if isinstance(error, MemoryError) else f"{where}{str(error)[:200] or type(error).__name__}"
         return Rendered(error=cause.encode(errors="replace").decode(), refused=isinstance(error, RefusedError))
 
     def render(context: Mapping[str, Any]) -> Rendered:
@@ -58,7 +56,7 @@ class TemplateRunner:
         try:
             return self._child.call(_render_each, source, contexts, now, seconds=TIME_LIMIT_SECONDS)
         except (ChildTimeoutError, ChildCrashError, MemoryError):
-            return [Rendered(error=_PAST_A_LIMIT)] * len(contexts)
+            return [Rendered(error=PAST_A_LIMIT)] * len(contexts)
 
     def close(self) -> None:
         self._child.close()

@@ -1,52 +1,34 @@
 """Each finding keeps the facts of its message as JSON."""
 
 import json
-from contextlib import closing
 
 import pytest
 
-from catalog.assemble.assemble import assemble
-from catalog.assemble.grouping import groups_in
-from catalog.assemble.members import MemberReader
-from catalog.assemble.options import Options
 from catalog.checks.registry import CHECKS
-from catalog.checks.rendering import Renderer
 from catalog.resources import PACKAGE
-from catalog.sources.files import Folder, file_in_memory
-from tests.checks.test_findings import FAULTS
-from tests.models import chat_model
-
-
-@pytest.fixture(scope="module")
-def findings():
-    """The findings of the chat model with these changes."""
-    with closing(Renderer()) as renderer:
-
-        def findings(changes):
-            files = [
-                file_in_memory(p.read_bytes(), p.name, p.name) for p in sorted(chat_model("m", **changes).iterdir())
-            ]
-            [group] = groups_in(Folder("m", "m", files), Options(), MemberReader(Options()))
-            return assemble(group, Options(), renderer).findings
-
-        yield findings
-
-
-@pytest.mark.parametrize(("code", "changes"), [(fault[0], fault[-1]) for fault in FAULTS])
-def test_arguments_are_documented_and_name_the_file(code, changes, findings):
-    found = findings(changes)
-    assert code in {finding.code for finding in found}
-    for finding in found:
-        arguments = json.loads(finding.arguments)
-        assert list(arguments) == sorted(arguments)
-        assert set(arguments) == documented_arguments()[finding.code]
-        assert finding.source in (arguments.get("file"), arguments.get("not_special_in"), *arguments.get("files", ()))
+from tests.checks.cases import FAULTS, IMAGE, LLAMA_CLASS, PREPEND, UNTIED, around, flagged, stored, tokenizer
+from tests.checks.test_gguf_findings import FAULTS as GGUF_FAULTS
+from tests.models import EMBEDDING, END, LLAMA, MERGES, OPEN, chat_gguf, chat_model
 
 
 def documented_arguments():
+    """By code, each argument and whether every finding has it."""
     lines = (PACKAGE.parent / "docs" / "checks.md").read_text().splitlines()
-    rows = [line.replace("`", "").split("|")[1:3] for line in lines if line.startswith("| `")]
-    return {code.strip(): set(keys.replace(",", " ").split()) for codes, keys in rows for code in codes.split(",")}
+    rows = [line.replace("`", "").replace(",", " ").split("|")[1:3] for line in lines if line.startswith("| `")]
+    return {code: {k.strip("[]"): "[" not in k for k in keys.split()} for codes, keys in rows for code in codes.split()}
+
+
+def test_arguments_are_documented_and_name_the_file(findings_in):
+    documented, seen = documented_arguments(), {}
+    paths = [chat_model(f"m{n}", **fault[-1]) for n, fault in enumerate(FAULTS)]
+    paths += [chat_gguf(f"g{n}/m.gguf", **fault[-1]).parent for n, fault in enumerate(GGUF_FAULTS)]
+    for finding in (finding for path in paths for finding in findings_in(path)):
+        arguments = json.loads(finding.arguments)
+        assert list(arguments) == sorted(arguments)
+        assert {key for key, always in documented[finding.code].items() if always} <= set(arguments)
+        assert finding.source in (arguments.get("file"), arguments.get("not_special_in"), *arguments.get("files", ()))
+        seen.setdefault(finding.code, set()).update(arguments)
+    assert seen == {code: set(documented[code]) for code in seen}
 
 
 def test_every_check_has_documented_arguments():
@@ -73,8 +55,47 @@ def test_every_check_has_documented_arguments():
             {"id": 401, "piece": "<|im_end|>", "stops": ["<|endoftext|>"], "stop_ids": [399]},
         ),
         ("name-unresolved", {"settings": {"additional_special_tokens": ["x" * 99]}}, {"pieces": ["x" * 99]}),
+        (
+            "size-mismatch",
+            stored({"text_config": LLAMA | {"vocab_size": 410}}),
+            {"file": "config.json", "key": "text_config.vocab_size", "value": 416},
+        ),
+        ("size-mismatch", stored(UNTIED, head=EMBEDDING[:402]), {"value": None}),
+        (
+            "piece-conflict",
+            around(before=END | {"id": 7}),
+            {"other_id": 399, "path": ["post_processor", "processors", 1, "special_tokens", "<|endoftext|>", "ids", 0]},
+        ),
+        ("role-mismatch", IMAGE | {"config": {"image_token_id": 402}}, {"key": "image_token_id", "other_id": 403}),
+        (
+            "role-unresolved",
+            {"config": {"suppress_tokens": [900, 1, 402]}},
+            {"key": "suppress_tokens", "ids": [402, 900]},
+        ),
+        (
+            "merge-unresolved",
+            tokenizer(merges=[*MERGES, "a b", "b c"]),
+            {"merge": ["a", "b"], "piece": "ab", "ranks": [[1, 2]]},
+        ),
+        (
+            "special-token-splits",
+            flagged(OPEN, "normalized", normalizer=PREPEND),
+            {"files": ["tokenizer.json", "tokenizer_config.json"], "id": 400},
+        ),
+        ("tokenizer-class-mismatch", {"settings": LLAMA_CLASS}, {"value": "PreTrainedTokenizerFast"}),
+        (
+            "turn-end-not-eos",
+            {"generation_config": {}},
+            {
+                "runtime": "transformers",
+                "stop_file": "generation_config.json",
+                "stop_key": "eos_token_id",
+                "stop_ids": [],
+            },
+        ),
     ],
 )
-def test_values(code, changes, expected, findings):
-    [arguments] = [json.loads(finding.arguments) for finding in findings(changes) if finding.code == code]
+def test_values(code, changes, expected, findings_in):
+    findings = findings_in(chat_model("m", **changes))
+    [arguments] = [json.loads(finding.arguments) for finding in findings if finding.code == code]
     assert {key: arguments[key] for key in expected} == expected

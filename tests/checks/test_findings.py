@@ -1,15 +1,15 @@
-import json
 from contextlib import closing
 
 import pytest
 
 from catalog.checks import rendering
 from catalog.checks.registry import CHECKS
-from tests.models import CHATML, CLOSE, END, LFS_POINTER, OPEN, PIECES, chat_gguf, chat_model
-from tests.writers import added, decoder, folder, ranks, safetensors, sentencepiece, tokenizer_json, write
+from catalog.tokenizer import templates
+from tests.checks.cases import FAULTS, SOUND, VOCAB, around, listed, named_templates, template, unigram
+from tests.checks.test_gguf_findings import FAULTS as GGUF_FAULTS
+from tests.models import CHATML, CLOSE, END, chat_model
+from tests.writers import added, decoder, folder, ranks, safetensors, sentencepiece, write
 
-TOKENS = (END, OPEN, CLOSE)
-VOCAB = {piece: at for at, piece in enumerate(PIECES)}
 SP = ["<unk>", "<s>", "</s>", "▁a", "b"]
 
 
@@ -17,114 +17,73 @@ def found(catalog, path):
     return [(row.code, row.token_id, row.last_id) for row in catalog.check(path) if row.severity != "info"]
 
 
-def template(source):
-    return {"settings": {"chat_template": source}}
-
-
-def listed(*tokens):
-    return {"settings": {"added_tokens_decoder": decoder(*tokens)}}
-
-
-FAULTS = [
-    ("id-conflict", 400, 401, listed(END, added(400, "<a>"), added(401, "<b>"))),
-    ("id-conflict", 5, None, {"vocab": {**{p: i for p, i in VOCAB.items() if i != 5}, "other": 5}}),
-    ("id-conflict", 402, None, {"added_tokens": {"<ignored>": 402}}),
-    ("piece-conflict", 405, None, {"added_tokens": {"<|im_end|>": 405}}),
-    ("id-beyond-embedding", 400, 401, {"config": {"vocab_size": 400}}),
-    ("id-beyond-embedding", 401, None, {"model_safetensors": safetensors(wte__weight=401)}),
-    ("role-unresolved", None, None, {"settings": {"pad_token": "<absent>"}}),
-    ("role-unresolved", 410, None, {"generation_config": {"eos_token_id": [401, 410]}}),
-    ("template-token-missing", None, None, template(CHATML + "<｜absent｜>")),
-    ("template-token-missing", None, None, template("<start_of_turn>" + CHATML)),
-    ("template-token-missing", None, None, {"chat_template_jinja": "{{ '<|' ~ messages[0].role ~ '|>' }}"}),
-    ("role-mismatch", 399, None, {"config": {"eos_token_id": 399}}),
-    ("role-mismatch", 399, None, {"generation_config": {"eos_token_id": [399, 400]}}),
-    ("role-mismatch", 400, None, {"special_tokens_map": {"pad_token": "<|im_start|>"}}),
-    ("turn-end-not-eos", 401, None, {"settings": {"eos_token": "<|endoftext|>", "pad_token": None}, "config": {}}),
-    (
-        "template-token-not-special",
-        400,
-        None,
-        {"tokens": (END, CLOSE), "tokenizer": tokenizer_json(VOCAB | {"<|im_start|>": 400}, (END, CLOSE))},
-    ),
-    ("special-flag-mismatch", 400, None, listed(END, added(400, "<|im_start|>", False), CLOSE)),
-    ("pad-is-eos", 401, None, {"settings": {"pad_token": "<|im_end|>"}}),
-    ("duplicate-piece", 5, None, {"tokenizer": None, "vocab_txt": "\n".join([*PIECES[:-1], PIECES[5]])}),
-    ("duplicate-key", None, None, {"config": '{"vocab_size": 1, "vocab_size": 416}'}),
-    (
-        "duplicate-key",
-        None,
-        None,
-        {"tokenizer": json.dumps(tokenizer_json(PIECES, TOKENS)).replace('"a":', '"a": 7, "a":')},
-    ),
-    ("id-gap", 402, 404, {"tokens": (*TOKENS, added(405, "<late>"))}),
-    ("name-unresolved", None, None, {"settings": {"additional_special_tokens": ["<absent>"]}}),
-    ("template-unrenderable", None, None, template("{% if %}")),
-    ("template-unrenderable", None, None, template("{% include 'config.json' %}")),
-    ("template-unrenderable", None, None, template("{{ raise_exception('no') }}")),
-    ("lfs-pointer", None, None, {"tokenizer_model": LFS_POINTER}),
-]
-
-
 @pytest.mark.parametrize(("code", "first", "last", "changes"), FAULTS, ids=[fault[0] for fault in FAULTS])
-def test_each_fault_is_found_alone(code, first, last, changes, catalog):
-    assert found(catalog, chat_model("m", **changes)) == [(code, first, last)]
+def test_each_fault_is_found_alone(code, first, last, changes, findings_in):
+    findings = findings_in(chat_model("m", **changes))
+    assert [(finding.code, finding.token_id, finding.last_id) for finding in findings] == [(code, first, last)]
 
 
 def test_every_code_has_a_case(catalog):
     [info] = catalog.check(chat_model("m"))
     assert (info.token_id, info.last_id) == (402, 415)
-    assert {fault[0] for fault in FAULTS} | {info.code} == set(CHECKS)
-
-
-NO_CONFIG = {"config": {}, "tokenizer_config": None}
-SOUND = {
-    "config names another stop": {"config": {"eos_token_id": 399}, "generation_config": {"eos_token_id": [401, 399]}},
-    "pad is a second stop": {
-        "settings": {"pad_token": "<|im_end|>"},
-        "generation_config": {"eos_token_id": [401, 399], "pad_token_id": 399},
-    },
-    "unset pad, lone bos": {"config": {"pad_token_id": -1, "bos_token_id": 399}},
-    "another id space": {"config": {"codec_config": {"eos_token_id": 9000}}},
-    "added, not special": {"tokens": (*TOKENS, added(402, "<think>", False))},
-    "restated ids": {"added_tokens": {"<|im_end|>": 401}, "vocab": VOCAB},
-    "image token": {
-        "tokens": (*TOKENS, added(402, "<image>")),
-        "config": {"vocab_size": 402, "image_token_index": 402},
-    },
-    "partial": {"tokenizer": None, "settings": {"bos_token": "<absent>", "chat_template": "<|absent|>" + CHATML}},
-    "comments and plain text": template("{# <|absent|> #}[INST]<b>{% if tools %}<|tool|>{% endif %}" + CHATML),
-    "generation blocks": template(
-        CHATML.replace("{{ m.content }}", "{%- generation %}{{ m.content.strip() }}{% endgeneration -%}")
-    ),
-    "late stop": template("{% for m in messages %}{{ m.content }}<|endoftext|> {{ eos_token }}{% endfor %}"),
-    "stop after the last reply": template(
-        "{% for m in messages %}<|im_start|>{{ m.content }}{% endfor %}{{ eos_token }}"
-    ),
-    "dates and loop controls": template(
-        "{{ strftime_now('%Y') }}{% for m in messages %}{% break %}{% endfor %}" + CHATML
-    ),
-    "tojson": template("{{ {'a': 1} | tojson(indent=2, ensure_ascii=False, separators=(',', ':')) }}" + CHATML),
-    "content in parts": template(CHATML.replace("{{ m.content }}", "{% for p in m.content %}{{ p.text }}{% endfor %}")),
-}
+    assert {fault[0] for fault in (*FAULTS, *GGUF_FAULTS)} | {info.code} == set(CHECKS)
 
 
 @pytest.mark.parametrize("case", SOUND)
-def test_no_false_alarm(case, catalog):
-    assert found(catalog, chat_model("m", **SOUND[case])) == []
+def test_no_false_alarm(case, findings_in):
+    assert findings_in(chat_model("m", **SOUND[case])) == []
 
 
-def unigram(pieces):
-    return {"model": {"type": "Unigram", "vocab": [[piece, 0] for piece in pieces]}}
+@pytest.mark.parametrize(
+    ("changes", "severity"),
+    [
+        (template("{% if messages[0].role == 'system' %}<|absent|>{% endif %}" + CHATML), "error"),
+        (template("{% if tools %}<|absent|>{% endif %}" + CHATML), "warning"),
+        (named_templates(rag="<|absent|>"), "warning"),
+        ({"settings": {"extra_special_tokens": []}}, "info"),
+    ],
+)
+def test_severity_follows_how_many_it_harms(changes, severity, findings_in):
+    assert [finding.severity for finding in findings_in(chat_model("m", **changes))] == [severity]
+
+
+@pytest.mark.parametrize(
+    "tensor",
+    [
+        "transformer__embeddings__weight",
+        "embeddings__weight",
+        "transformer__word_embedding__weight",
+        "transformer__w__weight",
+        "tokens_embed__weight",
+        "speecht5__encoder__prenet__embed_tokens__weight",
+    ],
+)
+def test_embeddings_of_older_architectures(tensor, catalog, ask):
+    others = dict.fromkeys(
+        ("transformer__position_embeddings__weight", "lang_embeddings__weight", "h__0__w__weight"), 9
+    )
+    catalog.ingest(chat_model("m", model_safetensors=safetensors(**others, **{tensor: 420})))
+    assert ask("SELECT embedding_rows FROM models") == [(420,)]
+
+
+def test_a_model_with_unreadable_weights_is_stored(catalog, ask):
+    [row] = catalog.ingest(chat_model("m", model_safetensors=b"\xff" * 99))
+    assert (row.status, row.warnings) == ("added", 1)
+    assert ask("SELECT vocab_size, embedding_rows FROM models") == [(416, None)]
+
+
+def test_the_post_processor_decides_the_bos(catalog, ask):
+    catalog.ingest(chat_model("m", {"add_bos_token": False}, **around(before=END)))
+    assert ask("SELECT value FROM properties WHERE key = 'add_bos'") == [("true",)]
 
 
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        ({"tokenizer": unigram(["<s>", "<pad>", "</s>", "<unk>", "▁a", "b"])}, []),
+        ({"tokenizer": unigram(["<s>", "<pad>", "</s>", "<unk>", "▁a", "b"], unk_id=3)}, []),
         ({"vocab": {"b": 0, "▁a": 1}, "config": {"model_type": "marian"}}, []),
         ({"tokenizer_config": {"eos_token": "<s>", "bos_token": None}}, []),
-        ({"tokenizer": unigram([*SP[:3], "b", "▁a"])}, [("id-conflict", 3, 4), ("piece-conflict", 3, 4)]),
+        ({"tokenizer": unigram([*SP[:3], "b", "▁a"], unk_id=0)}, [("id-conflict", 3, 4), ("piece-conflict", 3, 4)]),
         ({"tokenizer_config": {"added_tokens_decoder": decoder(added(4, "b"))}}, [("special-flag-mismatch", 4, None)]),
         ({"tokenizer_config": {"added_tokens_decoder": decoder(added(3, "▁a"))}}, []),
     ],
@@ -138,20 +97,6 @@ def test_nothing_is_missing_where_tokens_are_in_code(catalog):
         "m", tokenizer_model=ranks([b"a", b"b"]), tokenizer_config={"eos_token": "<x>", "chat_template": CHATML}
     )
     assert found(catalog, path) == []
-
-
-@pytest.mark.parametrize(
-    ("changes", "expected"),
-    [
-        ({}, []),
-        ({"types": (3, 1, 3)}, ["template-token-not-special"]),
-        ({"eos_token_id": 399}, ["pad-is-eos", "turn-end-not-eos"]),
-        ({"eos_token_id": 399, "eot_token_id": 401}, []),
-        ({"bos_token_id": 999}, ["role-unresolved"]),
-    ],
-)
-def test_in_gguf(changes, expected, catalog):
-    assert [code for code, _, _ in found(catalog, chat_gguf("m.gguf", **changes))] == expected
 
 
 def test_the_files_of_a_model_are_checked_together(catalog):
@@ -178,7 +123,7 @@ def test_two_entries_of_one_file(catalog):
     ],
 )
 def test_a_runaway_template_harms_no_other_model(source, catalog, monkeypatch):
-    monkeypatch.setattr(rendering, "TIME_LIMIT_SECONDS", 2)
+    monkeypatch.setattr(templates, "TIME_LIMIT_SECONDS", 2)
     chat_model("tree/a", **template(source)), chat_model("tree/b")
     assert [(r.model, r.code) for r in catalog.check("tree", ignore=["unassigned-rows"])] == [
         ("a", "template-unrenderable")
@@ -186,8 +131,8 @@ def test_a_runaway_template_harms_no_other_model(source, catalog, monkeypatch):
 
 
 def test_each_template_is_rendered_once(monkeypatch):
-    asked, ask = [], rendering.Renderer._ask
-    monkeypatch.setattr(rendering.Renderer, "_ask", lambda self, request: asked.append(1) or ask(self, request))
+    asked, render = [], templates.TemplateRunner.render
+    monkeypatch.setattr(templates.TemplateRunner, "render", lambda *arguments: asked.append(1) or render(*arguments))
     with closing(rendering.Renderer()) as renderer:
         # The template never mentions the pad token, so the two renderings are the same.
         first, second = (renderer.render(CHATML, {"pad_token": pad}) for pad in ("<a>", "<b>"))

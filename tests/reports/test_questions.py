@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catalog import CatalogError
-from tests.models import CHATML, CLOSE, END, OPEN, PIECES, base_model, chat_gguf, chat_model
+from tests.models import CHATML, CLOSE, END, MERGES, OPEN, PIECES, base_model, chat_gguf, chat_model
 from tests.writers import added, ranks, sentencepiece, tokenizer_json, write
 
 # Ids on both sides of a block's edge, so that some blocks are shared and some are not.
@@ -86,7 +86,9 @@ def test_a_used_slot_is_not_free(catalog):
 
 def test_a_conversion_differs_only_by_padding(catalog, cli):
     tokens = (END, added(400, "<|im_start|>", False), CLOSE)
-    rows = catalog.diff(chat_model("m", tokens=tokens), chat_gguf("m.gguf"))
+    splitter = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+    tokenizer = tokenizer_json(PIECES, tokens, MERGES, pre_tokenizer=splitter)
+    rows = catalog.diff(chat_model("m", tokens=tokens, tokenizer=tokenizer), chat_gguf("m.gguf"))
     assert [(row.change, row.id_b, row.padding) for row in rows] == [("added", i, True) for i in range(402, 416)]
     assert "14 padding tokens" in cli("diff", "m", "m.gguf").stdout
     assert "retyped" in cli("diff", "m", chat_gguf("bad.gguf", (3, 1, 3)), exits=1).stdout

@@ -10,7 +10,17 @@ import msgspec
 from catalog.errors import FormatError
 from catalog.formats.binary.gguf_header import Header, read_header
 from catalog.formats.binary.gguf_rule import merges_in, rule_in, scores_in
-from catalog.formats.claims import Claims, RoleClaim, RoleClaims, SettingClaims, SizeClaims, TokenClaims
+from catalog.formats.claims import (
+    Claims,
+    NetworkClaims,
+    RoleClaim,
+    RoleClaims,
+    SettingClaims,
+    SizeClaims,
+    Tensor,
+    TokenClaims,
+    WeightClaims,
+)
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.memo import Memo
@@ -33,6 +43,7 @@ _ALGORITHMS = {"gpt2": "bpe", "gemma4": "bpe", "bert": "wordpiece", "t5": "unigr
 _ROLE_KEY = re.compile(r"tokenizer\.ggml\.(\w+)_token_ids?")
 _TEMPLATE_KEY = re.compile(r"tokenizer\.chat_template(?:\.(.+))?")
 _ROLE_NAMES = {"unknown": "unk", "padding": "pad", "seperator": "sep", "separator": "sep"}
+_OLDER_INFILL_ROLES = {"prefix": "fim_pre", "suffix": "fim_suf", "middle": "fim_mid"}
 _RWKV_ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{2}|.)", re.DOTALL)
 _RWKV_ESCAPED = {b"t": b"\t", b"n": b"\n", b"r": b"\r"}
 
@@ -73,12 +84,14 @@ def _table(model: str, tokens: list[bytes], types: Any) -> PieceTable:
 
 def _roles(fields: dict[str, Any]) -> Iterator[RoleClaim]:
     # The single id comes before Ollama's list, so that it is the effective one.
-    for key in sorted(fields):
-        if found := _ROLE_KEY.fullmatch(key):
-            for token_id in fields[key] if isinstance(fields[key], list) else [fields[key]]:
-                # -1 means unset, also where it was written unsigned.
-                if type(token_id) is int and 0 <= token_id <= limits.MAX_ID:
-                    yield RoleClaim(_ROLE_NAMES.get(found[1], found[1]), token_id)
+    # Likewise an older infill key, which llama.cpp lets overrule the newer.
+    matches = filter(None, map(_ROLE_KEY.fullmatch, fields))
+    for found in sorted(matches, key=lambda found: (found[1] not in _OLDER_INFILL_ROLES, found[0])):
+        key, role = found[0], (_ROLE_NAMES | _OLDER_INFILL_ROLES).get(found[1], found[1])
+        for token_id in fields[key] if isinstance(fields[key], list) else [fields[key]]:
+            # -1 means unset, also where it was written unsigned.
+            if type(token_id) is int and 0 <= token_id <= limits.MAX_ID:
+                yield RoleClaim(role, token_id, key=key)
 
 
 def _properties(fields: dict[str, Any], model: str) -> Iterator[tuple[str, str]]:
@@ -105,15 +118,35 @@ def _templates(fields: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield found[1] or "default", _text(value)
 
 
-def _sizes(header: Header) -> SizeClaims:
-    architecture = _text(header.fields.get("general.architecture"))
-    # Dimensions are stored in reverse: the width, then the rows.
-    shape = header.shapes.get("token_embd.weight", ())
-    rows = valid_size(shape[1]) if len(shape) == 2 else None
-    return SizeClaims(
-        vocab_size=valid_size(header.fields.get(f"{architecture}.vocab_size")),
-        embedding_rows=frozenset([rows] if rows else []),
-    )
+def _matrices(header: Header, name: str) -> list[Tensor]:
+    match header.shapes.get(name):
+        # Dimensions are stored in reverse.
+        case (width, rows) if valid_size(rows):
+            ggml_type, offset = header.places[name]
+            return [Tensor(name, ggml_type, rows, width, header.data_start + offset, big_endian=header.big_endian)]
+    return []
+
+
+def _weights(header: Header) -> WeightClaims:
+    # A draft model's head covers only the ids that its `d2t` tensor maps.
+    heads = [] if "d2t" in header.shapes else _matrices(header, "output.weight")
+    return WeightClaims(_matrices(header, "token_embd.weight"), heads)
+
+
+def _sizes(header: Header, weights: WeightClaims) -> SizeClaims:
+    key = f"{_text(header.fields.get('general.architecture'))}.vocab_size"
+    vocab_size = valid_size(header.fields.get(key))
+    rows = frozenset(embedding.rows for embedding in weights.embeddings)
+    return SizeClaims(vocab_size, embedding_rows=rows, vocab_size_key=key if vocab_size else None)
+
+
+def _network(fields: dict[str, Any], model: str) -> NetworkClaims:
+    architecture = _text(fields.get("general.architecture"))
+    is_causal = True if architecture else None
+    embeds = fields.get(f"{architecture}.pooling_type") or fields.get(f"{architecture}.attention.causal") is False
+    if embeds or model in ("bert", "t5") or "bert" in architecture or architecture.startswith("t5"):
+        is_causal = False
+    return NetworkClaims([architecture] if architecture else [], is_causal=is_causal)
 
 
 def _shared_table(fields: dict[str, Any], model: str, memo: Memo) -> PieceTable | None:
@@ -143,11 +176,13 @@ def _read(document: Document) -> Claims:
     header = read_header(document.stream, document.size)
     fields, document.header = header.fields, header.data
     model = _text(fields.get(f"{_KEY}model"))
-    table = _shared_table(fields, model, document.memo)
+    table, weights = _shared_table(fields, model, document.memo), _weights(header)
     return Claims(
         tokens=TokenClaims(table),
         roles=RoleClaims(list(_roles(fields))),
-        sizes=_sizes(header),
+        sizes=_sizes(header, weights),
+        weights=weights,
+        network=_network(fields, model),
         settings=_settings(fields, model, table),
         repeated_keys=header.repeated_keys,
     )

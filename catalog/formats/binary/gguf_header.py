@@ -11,6 +11,7 @@ _STRING, _ARRAY = 8, 9
 _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _CHUNK = 2**20
 _MAX_DIMENSIONS = 16
+_DEFAULT_ALIGNMENT = 32
 
 
 @dataclass
@@ -18,8 +19,19 @@ class Header:
     fields: dict[str, Any] = field(default_factory=dict)
     """Strings are bytes, since a token need not be UTF-8."""
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    places: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Each tensor's GGML type, and its offset from `data_start`."""
+    big_endian: bool = False
     repeated_keys: list[str] = field(default_factory=list)
     data: bytes = b""
+
+    @property
+    def data_start(self) -> int:
+        """The tensors follow the header, at the next multiple of the alignment."""
+        alignment = self.fields.get("general.alignment")
+        if type(alignment) is not int or alignment < 1:
+            alignment = _DEFAULT_ALIGNMENT
+        return len(self.data) + -len(self.data) % alignment
 
 
 class _Cursor:
@@ -121,6 +133,6 @@ def read_header(stream: BinaryIO, file_size: int) -> Header:
         if not name or dimensions > _MAX_DIMENSIONS:
             raise FormatError("its GGUF header has a damaged tensor description; download it again")
         header.shapes[name] = cursor.numbers(cursor.length_code, dimensions)
-        cursor.numbers("B", 12)  # Its type and offset.
-    header.data = cursor.buffer[: cursor.at]
+        header.places[name] = (cursor.number("I"), cursor.number("Q"))
+    header.data, header.big_endian = cursor.buffer[: cursor.at], cursor.order == ">"
     return header

@@ -1,30 +1,61 @@
-"""The embedding's row count from a safetensors header, and from an index the shard that has it."""
+"""The embedding and the head in a safetensors header, and in an index the shards that hold them."""
 
 import re
+from typing import Any
 
 from catalog.errors import FormatError
-from catalog.formats.claims import Claims, SizeClaims
+from catalog.formats.claims import Claims, SizeClaims, Tensor, WeightClaims
 from catalog.formats.document import Document
 from catalog.formats.format import Content, Format
 from catalog.formats.text import strict_json
 from catalog.vocabulary import limits
 from catalog.vocabulary.limits import valid_size
 
+# PEFT wraps the matrices that it saves.
+_WEIGHT = r"(?:\.base_layer|\.modules_to_save(?:\.default)?)?\.weight$"
 _EMBEDDING = re.compile(
-    r"(?:^|\.)(?:embed_tokens|wte|word_embeddings|tok_embeddings|embed_in|shared|token_embeddings?"
-    r"|backbone\.embeddings?|rwkv\.embeddings|model\.embeddings)"
-    r"(?:\.base_layer|\.modules_to_save(?:\.default)?)?\.weight$"  # PEFT wraps the embedding that it saves.
+    r"(?:(?:^|\.)(?:embed_tokens|wte|word_embeddings?|tok_embeddings|embed_in|shared|token_embeddings?|tokens_embed"
+    r"|(?:backbone|rwkv|model)\.embeddings|backbone\.embedding)"
+    # XLM and FlauBERT, then CTRL. Deeper in a model, names as plain as these are other layers.
+    r"|^(?:transformer\.)?(?:embeddings|w))" + _WEIGHT
 )
-_NOT_TEXT = re.compile(r"vision|visual|image|audio|speech|talker|codec|position|token_type")
+_HEAD = re.compile(
+    r"(?:(?:^|\.)(?:lm_head|embed_out|lm_loss|pred_layer\.proj|(?:lm_head|cls\.predictions)\.decoder)"
+    r"|^(?:output|head|output_projection))" + _WEIGHT
+)
+# Wider, since a head that is quantized or oddly named must not be called missing.
+_PERHAPS_HEAD = re.compile(
+    r"head|embed_out|unembed|lm_loss|pred_layer|predictions|output_(?:layer|projection)|^(?:output|proj_out|decoder)\.\w+$"
+)
+_NOT_TEXT = re.compile(r"vision|visual|image|audio|speech(?!t5)|talker|codec|position|token_type")
 
 
 def _is_embedding(tensor: str) -> bool:
     return _EMBEDDING.search(tensor) is not None and _NOT_TEXT.search(tensor) is None
 
 
+def _is_head(tensor: str) -> bool:
+    return _HEAD.search(tensor) is not None and _NOT_TEXT.search(tensor) is None
+
+
+def _may_be_head(tensor: str) -> bool:
+    return _PERHAPS_HEAD.search(tensor) is not None and _NOT_TEXT.search(tensor) is None
+
+
 def _recognize(document: Document) -> bool:
     head = document.head
     return document.name.endswith(".safetensors") or (head[8:10] in (b'{"', b"{}") and head[5:8] == bytes(3))
+
+
+def _matrix(name: str, entry: Any, data_start: int) -> Tensor | None:
+    match entry:
+        # A quantized matrix can be flattened to one column, whose length is no row count.
+        case {"shape": [rows, int(width)]} if valid_size(rows) and width != 1:
+            match entry.get("data_offsets"):
+                case [int(start), int(end)] if start >= 0:
+                    return Tensor(name, str(entry.get("dtype")), rows, width, data_start + start, end - start)
+            return Tensor(name, str(entry.get("dtype")), rows, width, data_start, 0)
+    return None
 
 
 def _read(document: Document) -> Claims:
@@ -38,12 +69,13 @@ def _read(document: Document) -> Claims:
     parsed = strict_json.parse(document.header[8:].decode(errors="surrogateescape"))
     if parsed is None or not isinstance(parsed.value, dict):
         raise FormatError("its header is not a JSON object; download it again")
-    shapes = [
-        entry.get("shape") for name, entry in parsed.value.items() if _is_embedding(name) and isinstance(entry, dict)
-    ]
-    # A quantized embedding can be flattened to one column, whose length is no row count.
-    counts = (valid_size(s[0]) for s in shapes if isinstance(s, list) and len(s) == 2 and s[1] != 1)
-    return Claims(sizes=SizeClaims(embedding_rows=frozenset(filter(None, counts))))
+    entries = parsed.value.items()
+    embeddings = [m for name, entry in entries if _is_embedding(name) and (m := _matrix(name, entry, 8 + size))]
+    heads = [m for name, entry in entries if _is_head(name) and (m := _matrix(name, entry, 8 + size))]
+    return Claims(
+        sizes=SizeClaims(embedding_rows=frozenset(embedding.rows for embedding in embeddings)),
+        weights=WeightClaims(embeddings, heads, may_hold_head=any(map(_may_be_head, parsed.value))),
+    )
 
 
 def _read_index(document: Document) -> Claims:
@@ -51,7 +83,10 @@ def _read_index(document: Document) -> Claims:
     if not isinstance(shards, dict):
         raise FormatError("it has no weight_map; download it again")
     with_embedding = {str(shard) for tensor, shard in shards.items() if _is_embedding(tensor)}
-    return Claims(sizes=SizeClaims(embedding_shards=sorted(with_embedding)))
+    with_head = {str(shard) for tensor, shard in shards.items() if _may_be_head(tensor)}
+    return Claims(
+        sizes=SizeClaims(embedding_shards=sorted(with_embedding)), weights=WeightClaims(head_shards=sorted(with_head))
+    )
 
 
 FORMAT = Format("safetensors", Content.HEADER, _recognize, _read)

@@ -1,14 +1,15 @@
-"""config.json and generation_config.json: the configured size, and roles by id."""
+"""config.json, generation_config.json and processor_config.json: the network's sizes, and roles by id."""
 
 import re
 from collections.abc import Iterator
 from typing import Any
 
-from catalog.formats.claims import Claims, LoaderClaims, RoleClaim, RoleClaims, SizeClaims
+from catalog.formats.claims import Claims, LoaderClaims, NetworkClaims, RoleClaim, RoleClaims, SizeClaims
 from catalog.formats.document import Document
 from catalog.formats.format import ClaimSource, Content, Format
+from catalog.formats.huggingface.added_tokens import content_of
 from catalog.formats.huggingface.tokenizer_config import object_in, text_in
-from catalog.vocabulary.limits import checked_id, checked_piece, valid_size
+from catalog.vocabulary.limits import MAX_ID, checked_id, checked_piece, valid_size
 
 _TEXT_CONFIGS = (
     "text_config",
@@ -21,23 +22,83 @@ _TEXT_CONFIGS = (
 )
 _ROLE_KEY = re.compile(r"(.+)_token_(?:id|index)")
 _FEW_KEYS = 200
+_ID_LISTS = ("bad_words_ids", "force_words_ids", "suppress_tokens", "begin_suppress_tokens")
+_POSITION_KEYS = ("max_position_embeddings", "n_positions")
 
 
-def _vocab_size(fields: dict[str, Any]) -> int | None:
-    """The language model's own size comes first: LLaVA keeps a stale one at the top."""
-    nested = (_vocab_size(fields[key]) for key in _TEXT_CONFIGS if isinstance(fields.get(key), dict))
-    return next(filter(None, nested), None) or valid_size(fields.get("vocab_size"))
+def _text_configs(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """The sections that may describe the language model, the innermost first, each with the start of its keys."""
+    for key in _TEXT_CONFIGS:
+        if isinstance(fields.get(key), dict):
+            yield from _text_configs(fields[key], f"{prefix}{key}.")
+    yield prefix, fields
 
 
-def _role_claims(fields: dict[str, Any], foreign: bool = False) -> Iterator[RoleClaim]:
+def _vocab_size(fields: dict[str, Any]) -> tuple[int | None, str | None]:
+    """With its key. A size beside a `text_config` is stale: that section takes its own class's default instead."""
+    for prefix, section in _text_configs(fields):
+        if (size := valid_size(section.get("vocab_size"))) and not isinstance(section.get("text_config"), dict):
+            return size, f"{prefix}vocab_size"
+    return None, None
+
+
+def _role_claims(fields: dict[str, Any], prefix: str = "", foreign: bool = False) -> Iterator[RoleClaim]:
     for key, value in fields.items():
         if isinstance(value, dict):
-            yield from _role_claims(value, foreign or key not in _TEXT_CONFIGS)
+            yield from _role_claims(value, f"{prefix}{key}.", foreign or key not in _TEXT_CONFIGS)
         elif role := _ROLE_KEY.fullmatch(key):
             for token_id in value if isinstance(value, list) else [value]:
                 # A negative id means that the role is unset.
                 if type(token_id) is int and token_id >= 0:
-                    yield RoleClaim(role[1], checked_id(token_id, key), foreign=foreign)
+                    yield RoleClaim(role[1], checked_id(token_id, key), foreign=foreign, key=prefix + key)
+
+
+def _ids_in(value: Any) -> list[int]:
+    if isinstance(value, list):
+        return [token_id for item in value for token_id in _ids_in(item)]
+    return [value] if type(value) is int and 0 <= value <= MAX_ID else []
+
+
+def _steered_ids(fields: dict[str, Any]) -> dict[str, list[int]]:
+    def pairs(key: str) -> list[list[Any]]:
+        value = fields.get(key)
+        return [pair for pair in value if isinstance(pair, list) and len(pair) == 2] if isinstance(value, list) else []
+
+    lists = {key: fields.get(key) for key in _ID_LISTS}
+    lists["sequence_bias"] = [ids for ids, _bias in pairs("sequence_bias")]
+    lists["forced_decoder_ids"] = [token_id for _position, token_id in pairs("forced_decoder_ids")]
+    return {key: ids for key, value in lists.items() if (ids := _ids_in(value))}
+
+
+def _network(fields: dict[str, Any]) -> NetworkClaims:
+    sections = list(_text_configs(fields))
+    listed, auto_map = fields.get("architectures"), fields.get("auto_map")
+    architectures = [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+    is_encoder_decoder = any(section.get("is_encoder_decoder") is True for _, section in sections)
+    is_causal = None
+    if is_encoder_decoder:
+        is_causal = False
+    elif any(name.endswith(("ForCausalLM", "LMHeadModel")) and "With" not in name for name in architectures):
+        # XLMWithLMHeadModel and its kin fill in masks.
+        is_causal = "XLNetLMHeadModel" not in architectures
+
+    def first_size(*keys: str) -> int | None:
+        return next(filter(None, (valid_size(section.get(key)) for _, section in sections for key in keys)), None)
+
+    return NetworkClaims(
+        architectures=architectures,
+        text_model_type=next(filter(None, (text_in(section, "model_type") for _, section in sections)), None),
+        is_causal=is_causal,
+        is_encoder_decoder=is_encoder_decoder,
+        custom_code=isinstance(auto_map, dict) and any(key.startswith("AutoModel") for key in auto_map),
+        tied={
+            f"{prefix}tie_word_embeddings": tied
+            for prefix, section in sections
+            if isinstance(tied := section.get("tie_word_embeddings"), bool)
+        },
+        max_positions=first_size(*_POSITION_KEYS),
+        additional_rows=first_size("additional_vocab_size") or 0,
+    )
 
 
 def _read_config(document: Document) -> Claims:
@@ -53,15 +114,28 @@ def _read_config(document: Document) -> Claims:
         # CTranslate2 names its roles by piece.
         pieces = {role: text_in(fields, f"{role}_token") for role in ("bos", "eos", "unk")}
         roles += [RoleClaim(role, piece=checked_piece(piece)) for role, piece in pieces.items() if piece]
-    sizes = SizeClaims(_vocab_size(fields), target_vocab_size=valid_size(fields.get("decoder_vocab_size")))
-    return Claims(roles=RoleClaims(roles), sizes=sizes, loader=loader)
+    vocab_size, key = _vocab_size(fields)
+    sizes = SizeClaims(vocab_size, valid_size(fields.get("decoder_vocab_size")), vocab_size_key=key)
+    # With no such key at all, the model's class has a default of its own.
+    unset = frozenset(["eos"] if fields.get("eos_token_id", 0) is None else [])
+    return Claims(
+        roles=RoleClaims(roles, unset, steered_ids=_steered_ids(fields)),
+        sizes=sizes,
+        network=_network(fields),
+        loader=loader,
+    )
 
 
 def _read_generation(document: Document) -> Claims:
     fields = object_in(document)
     stops = fields.get("stop_strings")
     stop_strings = [stop for stop in (stops if isinstance(stops, list) else [stops]) if isinstance(stop, str)]
-    return Claims(roles=RoleClaims(list(_role_claims(fields)), stop_strings=stop_strings))
+    roles = RoleClaims(list(_role_claims(fields)), stop_strings=stop_strings, steered_ids=_steered_ids(fields))
+    return Claims(roles=roles)
+
+
+def _read_processor(document: Document) -> Claims:
+    return Claims(loader=LoaderClaims(image_token=content_of(object_in(document).get("image_token"))))
 
 
 def _is_settings(document: Document) -> bool:
@@ -90,4 +164,7 @@ GENERATION_CONFIG = Format(
     _read_generation,
     role_precedence=3,
     claim_source=ClaimSource.GENERATION,
+)
+PROCESSOR_CONFIG = Format(
+    "processor-config", Content.JSON, lambda document: document.name == "processor_config.json", _read_processor
 )

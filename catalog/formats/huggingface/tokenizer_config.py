@@ -32,9 +32,11 @@ def read_special_tokens(fields: dict[str, Any]) -> Claims:
     """The keys that both files have: a token for each role, and lists of more special tokens."""
     by_role = {key: value for key, value in fields.items() if key.endswith("_token") and key not in _CREDENTIALS}
     listed = []
+    keys: dict[str, str] = {}
     for key in (*_LIST_KEYS, "model_specific_special_tokens"):
         if isinstance(tokens := fields.get(key), dict):
-            by_role = tokens | by_role
+            by_role |= tokens
+            keys |= {name: f"{key}.{name}" for name in tokens}
         elif isinstance(tokens, list):
             listed += tokens
     names = {piece: True for token in listed if (piece := content_of(token))}
@@ -43,7 +45,7 @@ def read_special_tokens(fields: dict[str, Any]) -> Claims:
     assigned, unset = [], set()
     for key, token in by_role.items():
         if piece := content_of(token):
-            assigned.append(RoleClaim(key.removesuffix("_token"), piece=piece))
+            assigned.append(RoleClaim(key.removesuffix("_token"), piece=piece, key=keys.get(key, key)))
         elif token is None:
             unset.add(key.removesuffix("_token"))
     return Claims(TokenClaims(names=names, name_flags=flags), RoleClaims(assigned, frozenset(unset)))
@@ -85,6 +87,7 @@ def _loader(fields: dict[str, Any]) -> LoaderClaims:
         offset=offset if type(offset) is int else None,
         tokenizer_files=list(map(str, files)) if isinstance(files, list) else (),
         options={key: _option(fields[key]) for key in OPTION_KEYS if fields.get(key) is not None},
+        lists_extra_tokens=isinstance(fields.get("extra_special_tokens"), list),
     )
 
 

@@ -160,9 +160,9 @@ def _properties(fields: dict[str, Any], model: _Model) -> dict[str, str]:
 def _roles(model: _Model) -> list[RoleClaim]:
     """The file declares only the unknown token: by id for Unigram, and by piece otherwise."""
     if type(unk_id := model.settings.get("unk_id")) is int and 0 <= unk_id < 2**31:
-        return [RoleClaim("unk", token_id=unk_id)]
+        return [RoleClaim("unk", token_id=unk_id, key="model.unk_id")]
     if unk := _text(model.settings.get("unk_token")):
-        return [RoleClaim("unk", piece=unk)]
+        return [RoleClaim("unk", piece=unk, key="model.unk_token")]
     return []
 
 

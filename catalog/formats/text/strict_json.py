@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +21,8 @@ _FLAT_MAP = msgspec.json.Decoder(dict[str, int])
 class Parsed(NamedTuple):
     value: Any
     repeated_keys: list[str]
+    bare_constants: Sequence[str] = ()
+    """Each of NaN, Infinity and -Infinity that the text holds. Python takes them, though JSON has none."""
 
 
 def object_of(pairs: list[tuple[Any, Any]], repeated: list[str]) -> dict[Any, Any]:
@@ -73,8 +76,13 @@ def parse(text: str) -> Parsed | None:
     if (flat := _flat_map(data)) is not None:
         return Parsed(flat, [])
     repeated: list[str] = []
+    constants: dict[str, float] = {}
     try:
-        value = json.loads(text, object_pairs_hook=lambda pairs: object_of(pairs, repeated))
+        value = json.loads(
+            text,
+            object_pairs_hook=lambda pairs: object_of(pairs, repeated),
+            parse_constant=lambda word: constants.setdefault(word, float(word)),
+        )
     except RecursionError:
         limits.check_nesting(limits.MAX_NESTING + 1)
         raise
@@ -82,7 +90,7 @@ def parse(text: str) -> Parsed | None:
         return None
     require_unicode(text)
     check_value(value, text)
-    return Parsed(value, repeated)
+    return Parsed(value, repeated, list(constants))
 
 
 def parse_quoted(text: str) -> Parsed | None:

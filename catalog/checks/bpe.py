@@ -1,0 +1,210 @@
+"""What a BPE vocabulary needs in order to load, and to spell every text."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from catalog.checks.check import ERROR, WARNING, Check, quoted
+from catalog.checks.steps import has_step, steps_of, works_on_bytes
+from catalog.checks.subject import BaseFile, Subject
+from catalog.tokenizer.classes import CLASSES
+from catalog.tokenizer.merges import parse_merges
+from catalog.tokenizer.settings import Blob
+from catalog.vocabulary.model import Finding
+from catalog.vocabulary.ranges import Span, join_spans
+from catalog.vocabulary.spelling import BYTE_ALPHABET, METASPACE
+from catalog.vocabulary.table import PieceTable
+from catalog.vocabulary.table_cache import TableCache
+
+MERGE_UNRESOLVED = Check(
+    "merge-unresolved",
+    ERROR,
+    fault="A merge is not a pair, or the vocabulary lacks its left, its right or its joined piece.",
+    consequence="The tokenizers library will not load the file, and llama.cpp gives other ids than the model knows.",
+    remedy="Restore the piece or the rest of the file, or remove the merge and those that build on it.",
+    example="A rare piece is deleted from `tokenizer.json`, and the merge that makes it stays.",
+    not_reported="A `merges.txt` beside a `tokenizer.json`, or one that a class such as XLM's reads in its own way.",
+)
+MERGES_MISSING = Check(
+    "merges-missing",
+    ERROR,
+    fault="A BPE GGUF has no merges; or a byte-level BPE has longer pieces, no merges and no `ignore_merges`.",
+    consequence="llama.cpp will not load it, and other loaders fail too or split every text into single bytes.",
+    remedy="Convert or download the model again, with its `merges.txt` or its whole `tokenizer.json`.",
+    example="A converter finds no `merges.txt`, warns, and writes the GGUF all the same.",
+    not_reported="A rank file or a SentencePiece vocabulary, which need none; a `vocab.json` that you name by itself.",
+)
+BYTES_MISSING = Check(
+    "bytes-missing",
+    WARNING,
+    fault="A byte-level BPE, or a `gpt2` or `llama` GGUF, cannot spell tab, newline or a byte from 0x20 to 0xF0.",
+    consequence="A character with such a byte is dropped in silence or becomes unknown, or llama.cpp aborts on it.",
+    remedy="Train the tokenizer with `initial_alphabet=ByteLevel.alphabet()`, or add the bytes and resize.",
+    example="A BPE is trained on English alone, and has only the bytes that it saw.",
+    not_reported="Other control bytes and 0x7F; 0xC0 and 0xC1, which UTF-8 never uses; the bytes past 0xF0.",
+)
+PRE_TOKENIZER_MISSING = Check(
+    "pre-tokenizer-missing",
+    WARNING,
+    fault="A `gpt2` GGUF has no `tokenizer.ggml.pre`, or an empty one.",
+    consequence="llama.cpp splits text by a default pattern, so digits, spaces and punctuation can get other ids.",
+    remedy="Convert the model again with a current llama.cpp, or set the key to the name of the model's family.",
+    example="A Llama 3 GGUF was made before the key existed.",
+)
+CHECKS = (MERGE_UNRESOLVED, MERGES_MISSING, BYTES_MISSING, PRE_TOKENIZER_MISSING)
+
+_NEEDED_BYTES = [byte for byte in (0x09, 0x0A, *range(0x20, 0xF1)) if byte not in (0x7F, 0xC0, 0xC1)]
+_SHOWN = 6
+
+
+class _BrokenMerges(NamedTuple):
+    first: Sequence[str]
+    absent: str | None
+    """The piece that the first of them needs, or None if it is no pair."""
+    ranks: list[Span]
+
+
+_BROKEN_MERGES = TableCache[tuple[bytes, int], _BrokenMerges | None]()
+_ABSENT_BYTES = TableCache[tuple[bool, bool], list[int]]()
+
+
+def _is_vocab_and_merges(subject: Subject, base: BaseFile) -> bool:
+    """True for a vocab.json that transformers hands to the BPE of the tokenizers library."""
+    name = subject.loader.name
+    if base.claims.format != "vocab-json":
+        return False
+    if name in CLASSES:
+        return CLASSES[name].base_format == "vocab-json"
+    return name == "OpenAIGPTTokenizer" or (base.spelling.byte_level and subject.merges is not None)
+
+
+def _is_bpe(subject: Subject, base: BaseFile) -> bool:
+    if subject.gguf or subject.tokenizer_json:
+        return subject.properties.get("algorithm") == "bpe"
+    return _is_vocab_and_merges(subject, base)
+
+
+def _is_byte_level(subject: Subject, base: BaseFile) -> bool:
+    if subject.gguf:
+        return subject.gguf.model == "gpt2" and base.spelling.byte_level
+    return works_on_bytes(subject) if subject.tokenizer_json else subject.loader.name != "OpenAIGPTTokenizer"
+
+
+def _broken_merges(table: PieceTable, merges: Blob, prefix_length: int, *, in_gguf: bool) -> _BrokenMerges | None:
+    pieces = {*table.pieces, *(piece for _, piece in table.displaced)}
+    if in_gguf:
+        # Converters store an added token as plain text, though merges name it in the byte-level alphabet.
+        pieces.update(
+            [piece.replace(" ", "Ġ").replace("\n", "Ċ").replace("\t", "ĉ") for piece in pieces if piece.isspace()]
+        )
+    listed = parse_merges(merges.text)
+    ranks = [
+        rank
+        for rank, parts in enumerate(listed)
+        if len(parts) != 2
+        or parts[0] not in pieces
+        or parts[1] not in pieces
+        or parts[0] + parts[1][prefix_length:] not in pieces
+    ]
+    if not ranks:
+        return None
+    first = listed[ranks[0]]
+    needed = (*first, first[0] + first[1][prefix_length:]) if len(first) == 2 else ()
+    absent = next((piece for piece in needed if piece not in pieces), None)
+    return _BrokenMerges(first, absent, join_spans((rank, rank) for rank in ranks))
+
+
+def _merges_file(subject: Subject, base: BaseFile) -> tuple[str, str | None]:
+    """The file that holds the merges or should, and their key in it."""
+    if subject.gguf or subject.tokenizer_json:
+        return base.name, "tokenizer.ggml.merges" if subject.gguf else "model.merges"
+    merges = subject.file_of("merges")
+    return merges.name if merges else "merges.txt", None
+
+
+def _unresolved_merges(subject: Subject, base: BaseFile, merges: Blob) -> Iterator[Finding]:
+    prefix_length = len(base.spelling.continuation_prefix) if subject.tokenizer_json else 0
+    broken = _BROKEN_MERGES.get(
+        base.table,
+        (merges.digest, prefix_length),
+        lambda: _broken_merges(base.table, merges, prefix_length, in_gguf=bool(subject.gguf)),
+    )
+    if broken is None:
+        return
+    source, key = _merges_file(subject, base)
+    rank, count = broken.ranks[0][0], sum(last - first + 1 for first, last in broken.ranks)
+    fact = f"the merge of rank {rank} in {source}, {quoted(' '.join(broken.first))}, "
+    fact += "is not a pair" if broken.absent is None else f"needs {quoted(broken.absent)}, which {base.name} lacks"
+    if count > 1:
+        fact += f", and {count - 1:,} more cannot be applied either"
+    arguments = {"file": source, "key": key, "merge": broken.first, "piece": broken.absent, "ranks": broken.ranks}
+    yield MERGE_UNRESOLVED.finding(fact, source, arguments=arguments)
+
+
+def _has_longer_pieces(subject: Subject, base: BaseFile) -> bool:
+    def is_longer(token_id: int, piece: str) -> bool:
+        token = subject.token_at(token_id) if len(piece.removesuffix(base.spelling.word_end_suffix)) > 1 else None
+        return token is not None and not token.reserved and not base.spelling.is_byte(piece)
+
+    return any(map(is_longer, base.table.ids, base.table.pieces))
+
+
+def _needs_merges(subject: Subject, base: BaseFile) -> bool:
+    if rule := subject.gguf:
+        # llama.cpp has a splitter for Kimi K2 that works without them.
+        return rule.pre != "kimi-k2" and (not rule.has_merges or _has_longer_pieces(subject, base))
+    if subject.tokenizer_json:
+        if subject.tokenizer_json.model.get("ignore_merges") or not works_on_bytes(subject):
+            return False
+    elif subject.merges is None and (base.given or "merges.txt" in subject.pointers):
+        return False
+    return _has_longer_pieces(subject, base)
+
+
+def _absent_bytes(table: PieceTable, byte_level: bool, byte_pieces: bool) -> list[int]:
+    def spellings(byte: int) -> Iterator[str]:
+        if byte_pieces:
+            yield f"<0x{byte:02X}>"
+        if byte_level:
+            yield BYTE_ALPHABET[byte]
+        elif byte < 0x80:
+            yield METASPACE if byte == 0x20 else chr(byte)
+
+    return [byte for byte in _NEEDED_BYTES if not any(piece in table.id_by_piece for piece in spellings(byte))]
+
+
+def _missing_bytes(subject: Subject, base: BaseFile, *, byte_level: bool) -> Iterator[Finding]:
+    byte_pieces = not byte_level or base.spelling.byte_fallback
+    absent = _ABSENT_BYTES.get(
+        base.table, (byte_level, byte_pieces), lambda: _absent_bytes(base.table, byte_level, byte_pieces)
+    )
+    # An added token is found before the text is turned into bytes.
+    absent = [byte for byte in absent if not (byte < 0x80 and (t := subject.token_named(chr(byte))) and t.reserved)]
+    if has_step(subject, "Lowercase", "normalizer") or any(s.get("lowercase") for s in steps_of(subject, "normalizer")):
+        absent = [byte for byte in absent if not bytes([byte]).isupper()]
+    if absent:
+        listed = ", ".join(f"0x{byte:02X}" for byte in absent[:_SHOWN]) + (", …" if len(absent) > _SHOWN else "")
+        fact = f"{base.name} has no piece for {len(absent)} byte{'s' if absent[1:] else ''} ({listed})"
+        yield BYTES_MISSING.finding(fact, base.name, arguments={"file": base.name, "bytes": absent})
+
+
+def findings(subject: Subject) -> Iterator[Finding]:
+    if (base := subject.base) is None:
+        return
+    gguf = subject.gguf
+    if gguf and gguf.model == "llama":
+        yield from _missing_bytes(subject, base, byte_level=False)
+    if not _is_bpe(subject, base):
+        return
+    if subject.merges and subject.merges.text not in ("[]", '[[""]]'):
+        yield from _unresolved_merges(subject, base, subject.merges)
+    elif _needs_merges(subject, base):
+        source, key = _merges_file(subject, base)
+        fact = f"{base.name} is a BPE vocabulary, and " + (
+            "it has no merges" if key else f"{source} is absent or empty"
+        )
+        yield MERGES_MISSING.finding(fact, source, arguments={"file": source, "key": key})
+    if _is_byte_level(subject, base):
+        yield from _missing_bytes(subject, base, byte_level=True)
+    if gguf and gguf.model == "gpt2" and not gguf.pre:
+        arguments = {"file": base.name, "key": "tokenizer.ggml.pre"}
+        yield PRE_TOKENIZER_MISSING.finding(f"{base.name} names no pre-tokenizer", base.name, arguments=arguments)

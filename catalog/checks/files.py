@@ -1,0 +1,48 @@
+"""Files that were never downloaded, or that some programs cannot parse."""
+
+from collections.abc import Iterator
+
+from catalog.checks.check import WARNING, Check
+from catalog.checks.subject import Subject
+from catalog.vocabulary.model import Finding
+
+LFS_POINTER = Check(
+    "lfs-pointer",
+    WARNING,
+    fault="A vocabulary file is a Git LFS pointer.",
+    consequence="A loader or converter that prefers this file fails with a parse error.",
+    remedy="Run `git lfs pull` in the model's folder.",
+    example="A repository is cloned without Git LFS, so `tokenizer.model` is three lines of text.",
+)
+JSON_NOT_STRICT = Check(
+    "json-not-strict",
+    WARNING,
+    fault="A JSON file holds a bare `NaN` or `Infinity`.",
+    consequence="Python reads it, and parsers in Rust, Go, C++ and JavaScript refuse the whole file.",
+    remedy="Write a finite number or null in its place.",
+    example='A Mamba config has `"time_step_limit": [0.0, Infinity]`.',
+    not_reported="Those words inside a string.",
+)
+WEIGHTS_UNREADABLE = Check(
+    "weights-unreadable",
+    WARNING,
+    fault="The header or the index of the safetensors weights cannot be read. The model is still stored.",
+    consequence="Loaders will fail on it too, and nothing was checked against the rows that it holds.",
+    remedy="Download or save the weights again.",
+    example="A download is cut short, or saves an error page as `model.safetensors`.",
+    not_reported="Weights that were never downloaded, such as a Git LFS pointer.",
+)
+CHECKS = (LFS_POINTER, JSON_NOT_STRICT, WEIGHTS_UNREADABLE)
+
+
+def findings(subject: Subject) -> Iterator[Finding]:
+    for name in subject.pointers:
+        yield LFS_POINTER.finding(f"{name} is a Git LFS pointer, not the file itself", name, arguments={"file": name})
+    for name, claims in subject.files:
+        if constants := claims.bare_constants:
+            fact = f"{name} holds a bare {' and '.join(constants)}"
+            yield JSON_NOT_STRICT.finding(fact, name, arguments={"file": name, "constants": constants})
+        if error := claims.weights.unreadable:
+            # The reader's own advice follows the semicolon, and the remedy says it again.
+            fact = f"{name} is unreadable: {error.partition(';')[0]}"
+            yield WEIGHTS_UNREADABLE.finding(fact, name, arguments={"file": name, "error": error})

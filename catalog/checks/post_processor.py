@@ -1,0 +1,37 @@
+"""The tokens that a post-processor puts around a text, each with the id that it has written down for it."""
+
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+
+class Insertion(NamedTuple):
+    piece: str
+    token_id: int
+    path: tuple[str | int, ...]
+    """The keys and positions that lead from the top of tokenizer.json to the id."""
+
+
+def _insertions(step: Any, path: tuple[str | int, ...]) -> Iterator[Insertion]:
+    if not isinstance(step, dict):
+        return
+    for key, value in step.items():
+        match key, value:
+            case "processors", list():
+                for at, inner in enumerate(value):
+                    yield from _insertions(inner, (*path, key, at))
+            case "cls" | "sep", [str(piece), int(token_id)]:
+                yield Insertion(piece, token_id, (*path, key, 1))
+            case "special_tokens", dict():
+                for name, entry in value.items():
+                    match entry:
+                        case {"tokens": list(pieces), "ids": list(ids)}:
+                            for at, (piece, token_id) in enumerate(zip(pieces, ids, strict=False)):
+                                if isinstance(piece, str) and type(token_id) is int:
+                                    yield Insertion(piece, token_id, (*path, key, name, "ids", at))
+
+
+@lru_cache(64)
+def insertions_in(json_text: str) -> list[Insertion]:
+    return list(_insertions(json.loads(json_text), ("post_processor",)))

@@ -1,0 +1,123 @@
+"""Faults that a few rows of the weights show. They are read from local files only."""
+
+import logging
+from collections.abc import Iterator
+
+from catalog.checks.check import WARNING, Check, quoted
+from catalog.checks.shapes import transformers_config
+from catalog.checks.stopping import closer_of
+from catalog.checks.subject import FileClaims, Subject
+from catalog.errors import CatalogError
+from catalog.vocabulary.model import Finding
+from catalog.vocabulary.tokens import Token
+from catalog.weights.matrix import Matrix
+
+log = logging.getLogger(__name__)
+
+TIED_HEAD_DIFFERS = Check(
+    "tied-head-differs",
+    WARNING,
+    fault="The config ties the head to the embedding, but a stored head differs from it in a sample of rows.",
+    consequence="Loaders that trust the config drop the trained head, so the model forgets what the head learnt.",
+    remedy="Set `tie_word_embeddings` to false.",
+    example="A LoRA trains `lm_head` and `embed_tokens` apart, and is merged into a tied model.",
+    not_reported="A stored head that is a copy of the embedding, even in another float type.",
+)
+ROW_UNTRAINED = Check(
+    "row-untrained",
+    WARNING,
+    fault="A token that the chat template emits has an embedding row that is zero or not finite.",
+    consequence="The model cannot tell such tokens apart, and fine-tuning with a frozen embedding can give NaN.",
+    remedy="Use the instruction-tuned model, or set these rows to the mean row and train the embedding and the head.",
+    example="Llama 3's base model is given the chat template of its instruction-tuned twin.",
+    not_reported="The pad token; image, audio and video tokens, whose rows the model replaces.",
+)
+CHECKS = (TIED_HEAD_DIFFERS, ROW_UNTRAINED)
+
+_ZERO = 1e-12
+_SAMPLED_ROWS = 16
+_MEDIA = ("image", "img", "audio", "video", "vision")
+# The configs of these model types tie unless told otherwise, and transformers 4 saves no key for that.
+_TIED_BY_DEFAULT = """bloom cohere cohere2 ernie4_5 falcon gemma gemma2 gemma3_text gemma3n_text gpt2 gpt_bigcode
+gpt_neo lfm2 mamba mpt opt recurrent_gemma smollm3 starcoder2 xglm"""
+
+
+def template_tokens(subject: Subject) -> list[Token]:
+    """The tokens that the templates emit and whose rows the model reads."""
+    closer = closer_of(subject)
+    # A pad that also closes replies is read like any other marker.
+    idle = {c.token_id for c in subject.roles if c.role == "pad" and not (closer and closer.id == c.token_id)}
+    idle |= {claim.token_id for claim in subject.roles if any(word in claim.role for word in _MEDIA)}
+    tokens = (token for token in subject.emitted if token.id is not None and token.id not in idle)
+    return sorted((token for token in tokens if token.data.strip()), key=lambda token: token.id or 0)
+
+
+def untrained_finding(embedding: Matrix, token: Token, state: str, words: str) -> Finding:
+    """`words` say what the row is like, such as `all zero`."""
+    source = embedding.file.name
+    fact = f"the template emits {quoted(token.piece)} (id {token.id})"
+    fact += f", whose row of {embedding.name} in {source} is {words}"
+    arguments = {"file": source, "tensor": embedding.name, "id": token.id, "piece": token.piece, "state": state}
+    return ROW_UNTRAINED.finding(fact, source, token.id, arguments=arguments)
+
+
+def _untrained_rows(subject: Subject, embedding: Matrix) -> Iterator[Finding]:
+    tokens = {t.id: t for t in template_tokens(subject) if t.id is not None and t.id < embedding.rows}
+    if not tokens:
+        return
+    import numpy as np
+
+    from catalog.weights.rows import read_rows
+
+    for token, row in zip(tokens.values(), read_rows(embedding, list(tokens)), strict=True):
+        if not np.isfinite(row).all():
+            yield untrained_finding(embedding, token, "not-finite", "not finite")
+        elif np.abs(row).max() <= _ZERO:
+            yield untrained_finding(embedding, token, "zero", "all zero")
+
+
+def _sampled_ids(subject: Subject, rows: int) -> list[int]:
+    """Rows from all over, and those that tuning changes first: the last tokens', the stops' and the markers'."""
+    end = min(rows, subject.spans[-1][1] + 1 if subject.spans else rows)
+    reserved = [entry.id for file in subject.files for entry in file.claims.tokens.added or ()]
+    ids = {*range(0, end, end // _SAMPLED_ROWS + 1), *range(max(0, end - _SAMPLED_ROWS), end)}
+    ids.update(sorted(set(reserved))[-_SAMPLED_ROWS:])
+    in_use = [*(stop.token_id for stop in subject.stops), *(token.id for token in subject.emitted)]
+    ids.update(token_id for token_id in in_use[: 2 * _SAMPLED_ROWS] if token_id is not None)
+    return sorted(token_id for token_id in ids if token_id < rows)
+
+
+def _differing_head(subject: Subject, config: FileClaims, embedding: Matrix, head: Matrix) -> Iterator[Finding]:
+    network = subject.network
+    is_tied = all(network.tied.values()) if network.tied else network.text_model_type in _TIED_BY_DEFAULT.split()
+    if not (is_tied and head.float_type and embedding.float_type):
+        return
+    if (head.rows, head.width) != (embedding.rows, embedding.width):
+        return
+    import numpy as np
+
+    from catalog.weights.rows import read_rows
+
+    ids = _sampled_ids(subject, embedding.rows)
+    # A copy in another type is rounded: bfloat16 keeps 8 bits, and float16 loses very small numbers.
+    relative, absolute = (0, 0) if head.dtype == embedding.dtype else (2**-7, 2**-23)
+    same = np.isclose(read_rows(head, ids), read_rows(embedding, ids), relative, absolute, equal_nan=True)
+    if differing := [token_id for token_id, row in zip(ids, same, strict=True) if not row.all()]:
+        keys = list(network.tied) or ["tie_word_embeddings"]
+        fact = f"{config.name} ties the head to the embedding, but {head.name} in {head.file.name} differs from it"
+        fact += f" in {len(differing)} of {len(ids)} sampled rows"
+        arguments = {"file": config.name, "key": keys[0], "keys": keys, "value": False, "ids": differing}
+        yield TIED_HEAD_DIFFERS.finding(fact, config.name, arguments=arguments)
+
+
+def findings(subject: Subject) -> Iterator[Finding]:
+    embedding, head, _ = subject.weights
+    if embedding is None or embedding.file.remote or subject.network.custom_code:
+        return
+    try:
+        if not subject.network.is_encoder_decoder:
+            yield from _untrained_rows(subject, embedding)
+        if head and (config := transformers_config(subject)):
+            yield from _differing_head(subject, config, embedding, head)
+    except CatalogError as error:
+        log.info("%s; so no rows were checked", error)

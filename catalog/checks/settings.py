@@ -1,0 +1,91 @@
+"""Settings that were saved by accident, or that do not suit the vocabulary."""
+
+import json
+from collections.abc import Iterator
+
+from catalog.checks.check import WARNING, Check
+from catalog.checks.steps import steps_of
+from catalog.checks.subject import BaseFile, Subject
+from catalog.tokenizer.classes import CLASSES
+from catalog.vocabulary.model import Finding
+from catalog.vocabulary.table import PieceTable
+from catalog.vocabulary.table_cache import TableCache
+
+LENGTH_BAKED_IN = Check(
+    "length-baked-in",
+    WARNING,
+    fault="`tokenizer.json` pads to a fixed length, or truncates below the model's `max_position_embeddings` - 2.",
+    consequence="A program that loads this file with the tokenizers library cuts or pads every text in silence.",
+    remedy="Set `truncation` and `padding` to null, and pass a length where one is wanted.",
+    example="A tokenizer is saved after a calibration run that cut its texts to 512 tokens.",
+    not_reported="Padding to the longest text of a batch; truncation where no config gives the model's length.",
+)
+CASE_MISMATCH = Check(
+    "case-mismatch",
+    WARNING,
+    fault="A WordPiece tokenizer lowercases its text, and at least 5% of its pieces are capitalized words.",
+    consequence="Those pieces are never given, so a cased model reads text as it never saw it in training.",
+    remedy="Set `do_lower_case` to false in `tokenizer_config.json`, and `lowercase` in `tokenizer.json`.",
+    example="A cased `vocab.txt` is shipped without `do_lower_case`, which `BertTokenizer` takes to be true.",
+)
+CHECKS = (LENGTH_BAKED_IN, CASE_MISMATCH)
+
+# RoBERTa and its kin count positions from 2.
+_RESERVED_POSITIONS = 2
+_CASED_SHARE = 0.05
+_CAPITALIZED = TableCache[None, int]()
+
+
+def _baked_lengths(subject: Subject, source: str) -> Iterator[Finding]:
+    positions = subject.network.max_positions
+
+    def finding(key: str, length: int, fact: str) -> Finding:
+        arguments = {"file": source, "key": key, "value": None, "length": length, "max_positions": positions}
+        return LENGTH_BAKED_IN.finding(f"{source} {fact}", source, arguments=arguments)
+
+    match json.loads(subject.properties.get("padding", "null")):
+        case {"strategy": {"Fixed": int(length)}}:
+            yield finding("padding", length, f"pads every text to {length:,} tokens")
+    match json.loads(subject.properties.get("truncation", "null")):
+        case {"max_length": int(length)} if positions and length < positions - _RESERVED_POSITIONS:
+            yield finding(
+                "truncation", length, f"cuts every text to {length:,} tokens, and the model takes {positions:,}"
+            )
+
+
+def _count_capitalized(table: PieceTable) -> int:
+    return sum(1 for piece in table.pieces if piece.istitle() and len(piece) > 1 and piece.isalpha())
+
+
+def _lowercasing_settings(subject: Subject, base: BaseFile) -> Iterator[tuple[str, str, str]]:
+    """Each as its file, its key, and the words for it."""
+    if any(step.get("type") == "Lowercase" or step.get("lowercase") for step in steps_of(subject, "normalizer")):
+        yield base.name, "normalizer", f"the normalizer in {base.name}"
+    # The class overrules the normalizer's flag, even with its default.
+    loader, config = subject.loader, subject.file_of("tokenizer-config")
+    source = config.name if config else "tokenizer_config.json"
+    if loader.name in CLASSES and "do_lower_case" in CLASSES[loader.name].options:
+        if loader.options.get("do_lower_case"):
+            yield source, "do_lower_case", f"do_lower_case in {source}"
+        elif "do_lower_case" not in loader.options and (config or not base.given):
+            yield source, "do_lower_case", f"{loader.name}, for want of do_lower_case in {source},"
+
+
+def _case_mismatch(subject: Subject, base: BaseFile) -> Iterator[Finding]:
+    if not (settings := list(_lowercasing_settings(subject, base))):
+        return
+    count = _CAPITALIZED.get(base.table, None, lambda: _count_capitalized(base.table))
+    if count and count >= _CASED_SHARE * len(base.table):
+        source, key, words = settings[0]
+        fact = f"{words} lowercases all text, but {count:,} of the {len(base.table):,} pieces are capitalized words"
+        listed = [{"file": file, "key": key} for file, key, _ in settings]
+        yield CASE_MISMATCH.finding(fact, source, arguments={"file": source, "key": key, "settings": listed})
+
+
+def findings(subject: Subject) -> Iterator[Finding]:
+    if (base := subject.base) is None:
+        return
+    if subject.tokenizer_json:
+        yield from _baked_lengths(subject, base.name)
+    if base.claims.format == "vocab-txt" or (subject.tokenizer_json and subject.properties["algorithm"] == "wordpiece"):
+        yield from _case_mismatch(subject, base)

@@ -1,0 +1,140 @@
+"""Where each runtime ends a generation, against the token with which the template ends a reply."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from catalog.checks.check import WARNING, Check, quoted
+from catalog.checks.markers import MARKER
+from catalog.checks.subject import OLLAMA, TRANSFORMERS, BaseFile, ResolvedRole, Subject
+from catalog.formats.claims import Claims
+from catalog.formats.format import ClaimSource
+from catalog.tokenizer.engines.llama_cpp.special_tokens import default_ids, stop_ids
+from catalog.tokenizer.rule import GgufRule
+from catalog.vocabulary.model import Finding
+from catalog.vocabulary.tokens import Token
+
+TURN_END_NOT_EOS = Check(
+    "turn-end-not-eos",
+    WARNING,
+    fault="The runtime does not stop at the token that closes the assistant's reply. transformers stops at the eos "
+    "ids of `generation_config.json`, even if it has none; without that file at those of `config.json`; and else at "
+    "the tokenizer's eos. llama.cpp stops at a GGUF's eos, eot and eom, and at well-known names such as `<|im_end|>`. "
+    "Ollama adds its `stop` parameters.",
+    consequence="The model ends its reply and generation runs on.",
+    remedy="Add its id to `eos_token_id` in `generation_config.json`, or make it the eos or eot token in GGUF.",
+    example="The template closes replies with `<|eot_id|>`, and the only eos is `<|end_of_text|>`.",
+    not_reported="A stop token anywhere between a reply and the next user message, or directly after a final reply.",
+)
+CHECKS = (TURN_END_NOT_EOS,)
+
+_SHOWN = 8
+
+
+class Stops(NamedTuple):
+    tokens: Sequence[tuple[int | None, str | None]]
+    """The id and the piece of each, as far as they are known."""
+    strings: Sequence[str]
+    source: str | None
+    """The file whose setting decides."""
+    key: str | None
+
+    @property
+    def texts(self) -> set[str]:
+        return {piece for _, piece in self.tokens if piece} | set(filter(None, self.strings))
+
+
+def llama_cpp_roles(gguf: Claims, rule: GgufRule) -> dict[str, int]:
+    """The id that llama.cpp takes for each role. It reads no list of ids, and passes over an id past the end."""
+    single = [c for c in gguf.roles.assigned if c.key and c.key.endswith("_id")]
+    claims = [*default_ids(rule).items(), *((c.role, c.token_id) for c in reversed(single))]
+    count = len(gguf.tokens.table or ())
+    return {role: token_id for role, token_id in claims if token_id is not None and token_id < count}
+
+
+def _gguf_stops(subject: Subject, base: BaseFile, rule: GgufRule, strings: list[str]) -> Stops:
+    ids = stop_ids(rule, base.table.id_by_piece, llama_cpp_roles(base.claims, rule))
+    if subject.runtime == OLLAMA:
+        # Its own converter writes a list of eos ids, which only its own engine reads.
+        ids.update(claim.token_id for claim in subject.checked_roles("eos") if claim.token_id is not None)
+    tokens = [(token_id, base.table.piece_at(token_id)) for token_id in sorted(ids)]
+    return Stops(tokens, strings, base.name, "tokenizer.ggml.eot_token_id")
+
+
+def _outermost(claims: list[ResolvedRole]) -> list[ResolvedRole]:
+    """A nested config's eos counts only where the top level has none."""
+    depth = min(((claim.key or "").count(".") for claim in claims), default=0)
+    return [claim for claim in claims if (claim.key or "").count(".") == depth]
+
+
+def _transformers_stops(subject: Subject, strings: list[str]) -> Stops:
+    claims = subject.checked_roles("eos")
+    generation, config = subject.file_of("generation-config"), subject.file_of("config")
+    if settings := generation or config:
+        own = _outermost([claim for claim in claims if claim.source == settings.name])
+        if own or generation or "eos" in settings.claims.roles.unset:
+            key = own[0].key if own else "eos_token_id"
+            return Stops([(claim.token_id, claim.piece) for claim in own], strings, settings.name, key)
+    if eos := next((claim for claim in claims if claim.effective), None):
+        # A file that is no part of transformers, such as a preset, may name further ends.
+        others = [c for c in subject.stops if c.claimed_by is ClaimSource.TOKENIZER and c.key is None]
+        return Stops([(c.token_id, c.piece) for c in (eos, *others)], strings, eos.source, eos.key)
+    piece = subject.loader.default_roles.get("eos")
+    token = subject.token_named(piece) if piece else None
+    return Stops([(token and token.id, piece)] if piece else [], strings, None, None)
+
+
+def stops_of(subject: Subject) -> Stops:
+    strings = [stop for file in subject.files for stop in file.claims.roles.stop_strings]
+    if subject.base and subject.gguf:
+        return _gguf_stops(subject, subject.base, subject.gguf, strings)
+    return _transformers_stops(subject, strings)
+
+
+def closer_of(subject: Subject) -> Token | None:
+    """The first marker or reserved token after a reply, unless the vocabulary lacks it."""
+    if not subject.templates:
+        return None
+    rendering = subject.templates[0].rendering
+    text = rendering.between or rendering.after
+    pieces = [token.piece for token in subject.emitted if token.piece in text and token.data.strip()]
+    if marker := MARKER.search(text):
+        pieces.append(marker[0])
+    return subject.token_named(min(pieces, key=lambda piece: (text.index(piece), -len(piece)))) if pieces else None
+
+
+def _where_it_stops(subject: Subject, stops: Stops) -> str:
+    names = [*map(quoted, sorted(stops.texts)), *(f"id {token_id}" for token_id, piece in stops.tokens if not piece)]
+    listed = ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else "")
+    fact = f"{subject.runtime} stops only at {listed}" if names else f"{subject.runtime} has no stop token"
+    return f"{fact}, going by {stops.source}" if stops.source and subject.runtime == TRANSFORMERS else fact
+
+
+def findings(subject: Subject) -> Iterator[Finding]:
+    if not subject.templates:
+        return
+    _, source, rendering = subject.templates[0]
+    stops = stops_of(subject)
+    if any(stop in rendering.between or rendering.after.lstrip().startswith(stop) for stop in stops.texts):
+        return
+    closer = closer_of(subject)
+    # Solar Open writes <|end|> after a past reply, but ends a new one with <|flush|>.
+    if closer and closer.piece == "<|end|>" and "<|flush|>" in stops.texts:
+        return
+    # Where the stops are not all known by name, one of them may be the closer.
+    unnamed = any(piece is None for _, piece in stops.tokens) or not (stops.source or stops.texts)
+    if closer is None or (unnamed and not subject.all_tokens_known):
+        return
+    where = "" if closer.id is None else f" (id {closer.id})"
+    fact = f"the template in {source} closes a reply with {quoted(closer.piece)}{where}"
+    arguments = {
+        "file": source,
+        "id": closer.id,
+        "piece": closer.piece,
+        "runtime": subject.runtime,
+        "stops": sorted(stops.texts),
+        "stop_ids": sorted({token_id for token_id, _ in stops.tokens if token_id is not None}),
+        "stop_file": stops.source,
+        "stop_key": stops.key,
+    }
+    fact += f", but {_where_it_stops(subject, stops)}"
+    yield TURN_END_NOT_EOS.finding(fact, source, closer.id, arguments=arguments)

@@ -1,0 +1,23 @@
+from contextlib import closing
+
+import pytest
+
+from catalog.assemble.assemble import assemble
+from catalog.assemble.grouping import groups_in
+from catalog.assemble.members import MemberReader
+from catalog.assemble.options import Options
+from catalog.checks.rendering import Renderer
+from catalog.sources.files import Folder, local_file
+
+
+@pytest.fixture(scope="package")
+def findings_in():
+    """The findings of the one model in a folder, but for its padding rows. One child process renders for all."""
+    with closing(Renderer()) as renderer:
+
+        def findings_in(path, origin="m"):
+            files = [local_file(file, file.name) for file in sorted(path.iterdir())]
+            [group] = groups_in(Folder(origin, "m", files, single=origin != "m"), Options(), MemberReader(Options()))
+            return [f for f in assemble(group, Options(), renderer).findings if f.code != "unassigned-rows"]
+
+        yield findings_in
