@@ -32,6 +32,9 @@ if TYPE_CHECKING:
         SourceRow,
         TokenRow,
         Unlisted,
+        UntrainedRange,
+        UntrainedReport,
+        UntrainedRow,
     )
 
 __all__ = [
@@ -63,6 +66,9 @@ __all__ = [
     "SourceRow",
     "TokenRow",
     "Unlisted",
+    "UntrainedRange",
+    "UntrainedReport",
+    "UntrainedRow",
 ]
 
 

@@ -110,6 +110,13 @@ class FindingRow:
 
 
 @_record
+class UntrainedRange:
+    first_id: int
+    last_id: int
+    state: str
+
+
+@_record
 class ModelDetail(ModelRow):
     roles: tuple[RoleRow, ...]
     ranges: tuple[RangeRow, ...]
@@ -119,6 +126,10 @@ class ModelDetail(ModelRow):
     findings: tuple[FindingRow, ...]
     known_family: str | None = None
     """The well-known model that its reserved ids match, and how they depart from it."""
+    untrained: tuple[UntrainedRange, ...] | None = None
+    """None unless the weights were read. Undertrained tokens are left out."""
+    untrained_doubt: str | None = None
+    """Why those stretches may not be all, or may be too many."""
 
 
 @_record
@@ -270,3 +281,50 @@ class CheckReport:
     not_checked: tuple[str, ...]
     failures: tuple[str, ...]
     """Why some files could not be read."""
+
+
+@_record
+class UntrainedRow:
+    token_id: int
+    piece: str | None
+    """None for a padding row."""
+    kind: str
+    state: str
+    """`not-finite`, `zero`, `fresh`, `untrained` or `undertrained`."""
+    distance: float | None
+    """0 among the rows that were never trained, 1 for a typical token."""
+    untouched: bool
+    """Training has left no trace in the embedding, nor in the head."""
+    used_by: str | None
+    """The roles and settings that use the token, such as "eos, template"."""
+
+
+@_record
+class UntrainedReport:
+    """What `untrained` found, and how far it can be trusted."""
+
+    model: str
+    rows: tuple[UntrainedRow, ...]
+    reference: str | None
+    """What the distances are measured from. None means "cannot tell"."""
+    head_only: bool
+    """The embedding gave no reference, so the distances are those of the head alone."""
+
+    @property
+    def doubt(self) -> str | None:
+        if self.reference is None:
+            return (
+                "cannot tell which tokens are untrained, since no rows stand out as a reference; "
+                "only zero, not-finite and fresh rows were looked for"
+            )
+        if self.head_only:
+            return "only the head shows what was trained, so a token that is read but never predicted looks untrained"
+        return None
+
+    @property
+    def scope(self) -> str:
+        estimate = "This is an estimate from the geometry of the weights"
+        if self.reference is None:
+            return f"{estimate}. It {self.doubt}."
+        caveat = f"; {self.doubt}" if self.doubt else ""
+        return f"{estimate}. A distance is 0 at {self.reference}, and 1 for a typical token{caveat}."

@@ -44,6 +44,8 @@ from catalog.records import (
     SimilarRow,
     TokenRow,
     Unlisted,
+    UntrainedReport,
+    UntrainedRow,
 )
 from catalog.reports import lookup, selecting
 from catalog.reports.conflicts import conflicts
@@ -55,6 +57,7 @@ from catalog.reports.remap import remap
 from catalog.reports.resolver import Resolver
 from catalog.reports.similar import similar
 from catalog.reports.target import Target
+from catalog.reports.untrained import untrained, with_weights
 from catalog.sources.hub.address import HubQuery
 from catalog.store.backup import back_up, unused_path
 from catalog.store.compact import compact
@@ -118,6 +121,7 @@ class Catalog:
         hub_top: int | None = None,
         limit: int | None = None,
         task: str | None = None,
+        weights: bool = False,
         progress: Callable[[Sequence[IngestRow], int, int], None] | None = None,
     ) -> list[IngestRow]:
         """Read and store models. One that fails gives a `failed` row, and the others go on.
@@ -130,7 +134,7 @@ class Catalog:
         query = HubQuery.of_options(hub_author, hub_top, limit, task)
         if not (sources or samples or known or hf_cache or ollama or query):
             raise UsageError("nothing to ingest; give a file, a folder or hf://org/name, or try --known")
-        options = Options(None if name is None else _checked_name(name), format, preset, partial)
+        options = Options(None if name is None else _checked_name(name), format, preset, partial, weights or None)
         plan = Plan(
             _places(sources),
             options,
@@ -160,9 +164,11 @@ class Catalog:
         with self._database.reading() as connection:
             return selecting.models(connection, glob)
 
-    def show(self, target: Place) -> ModelDetail:
-        with Resolver(self._database) as targets:
-            found = targets.one(os.fspath(target))
+    def show(self, target: Place, *, weights: bool = False) -> ModelDetail:
+        """With `weights`, its untrained stretches are read if they are not stored."""
+        with self._resolver(weights) as resolver:
+            found = resolver.one(os.fspath(target))
+            [found] = with_weights(resolver, [found]) if weights else [found]
             return dataclasses.replace(found.detail(), known_family=known_family(found))
 
     def id(self, *ids: int | str | range, reserved: bool = False, model: str | None = None) -> list[TokenRow]:
@@ -203,10 +209,25 @@ class Catalog:
         with self._together(models) as (connection, names):
             return conflicts(connection, names)
 
-    def free(self, *targets: Place, count: int | None = None) -> list[FreeRow]:
-        """Ids that are free in every target. With `count`, that many, or as many as there are."""
-        with Resolver(self._database) as resolver:
-            return free(resolver.every(_places(targets)), count)
+    def free(self, *targets: Place, count: int | None = None, weights: bool = False) -> list[FreeRow]:
+        """Ids that are free in every target. With `count`, that many, or as many as there are.
+
+        With `weights`, also the reserved tokens that were never learnt and that nothing uses.
+        """
+        with self._resolver(weights) as resolver:
+            found = resolver.every(_places(targets))
+            return free(with_weights(resolver, found) if weights else found, count, weights=weights)
+
+    def untrained(self, target: Place) -> list[UntrainedRow]:
+        """The rows of `untrained_report`. How far they can be trusted goes to the log."""
+        report = self.untrained_report(target)
+        log.info("%s", report.scope)
+        return list(report.rows)
+
+    def untrained_report(self, target: Place) -> UntrainedReport:
+        """The tokens that the model has never learnt, in id order, and what that estimate rests on."""
+        with self._resolver(weights=True) as resolver:
+            return untrained(resolver, os.fspath(target))
 
     def diff(self, a: Place, b: Place, *, file: Place | None = None, ignore: Sequence[str] = ()) -> list[DiffRow]:
         """The rows of `compare`. How far it looked goes to the log."""
@@ -321,21 +342,25 @@ class Catalog:
                 code={place: Path(path) for place, path in (code or {}).items()},
             )
 
-    def check(self, *targets: Place, ignore: Sequence[str] = (), base: Place | None = None) -> list[FindingRow]:
+    def check(
+        self, *targets: Place, ignore: Sequence[str] = (), base: Place | None = None, weights: bool = False
+    ) -> list[FindingRow]:
         """The findings of `check_report`. If some files cannot be read, the error's `findings` has the rest."""
-        report = self.check_report(*targets, ignore=ignore, base=base)
+        report = self.check_report(*targets, ignore=ignore, base=base, weights=weights)
         for gap in report.not_checked:
             log.info("not checked: %s", gap)
         if report.failures:
             raise IncompleteCheckError("\n".join(report.failures), list(report.findings))
         return list(report.findings)
 
-    def check_report(self, *targets: Place, ignore: Sequence[str] = (), base: Place | None = None) -> CheckReport:
+    def check_report(
+        self, *targets: Place, ignore: Sequence[str] = (), base: Place | None = None, weights: bool = False
+    ) -> CheckReport:
         """The findings with their files and lines, and what was not checked. `base` is an adapter's base model."""
         from catalog.reports.check import check
 
         with Resolver(self._database) as resolver:
-            return check(resolver, _places(targets), ignore, None if base is None else os.fspath(base))
+            return check(resolver, _places(targets), ignore, None if base is None else os.fspath(base), weights=weights)
 
     def scripts(self, *models: Place) -> list[ScriptRow]:
         from catalog.reports.scripts import scripts
@@ -408,6 +433,9 @@ class Catalog:
     def _together(self, targets: Sequence[Place]) -> Iterator[tuple[Connection, list[str]]]:
         with Resolver(self._database) as resolver:
             yield resolver.together(_places(targets))
+
+    def _resolver(self, weights: bool) -> Resolver:
+        return Resolver(self._database, Options(weights=weights or None))
 
     @contextmanager
     def _pair(self, a: Place, b: Place) -> Iterator[tuple[Target, Target]]:

@@ -7,7 +7,7 @@ from catalog.assemble.encoding_rule import merges_of, rule_of, scores_of
 from catalog.assemble.loader import loader_of, runtime_of
 from catalog.assemble.members import Group, Member
 from catalog.assemble.merging import MergedFiles, compare_secondary_vocabularies, merge_files
-from catalog.assemble.model import Model
+from catalog.assemble.model import Model, WeightSources
 from catalog.assemble.options import Options
 from catalog.assemble.properties import properties_of
 from catalog.assemble.roles import resolve_roles
@@ -133,4 +133,5 @@ def assemble(group: Group, options: Options, renderer: Renderer) -> Model:
         roles=[Role(r.role, r.token_id, r.piece, r.source, r.effective) for r in roles],
         sources=_sources(group, merged),
         findings=run_checks(subject),
+        weight_sources=WeightSources(group, subject),
     )

@@ -197,7 +197,10 @@ class _Grouping:
             yield failure_of(name, [error])
             return
         pointers = [file for file, _ in self.pointers]
-        for side in split_by_side(Group(name, origin, members, pointers, revision=self.folder.revision)):
+        pickles = [file.name for file in self.folder.files if names.is_pickled_weights(file.name)]
+        for side in split_by_side(
+            Group(name, origin, members, pointers, revision=self.folder.revision, pickles=pickles)
+        ):
             yield from split_by_language(side)
 
     def _refuse_companion_as_base(self) -> None:

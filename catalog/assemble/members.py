@@ -1,6 +1,7 @@
 """Reading each file of a model, and the records that grouping makes of them."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from catalog.assemble.model import Failure
@@ -48,6 +49,8 @@ class Group:
     part: str = ""
     """`source`, `target` or a language, where one origin has several id spaces."""
     revision: str | None = None
+    pickles: Sequence[str] = ()
+    """The names of weights beside it that are never opened."""
 
     @property
     def full_name(self) -> str:

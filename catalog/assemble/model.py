@@ -1,11 +1,24 @@
 """One model with all its files merged, ready to be stored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 from catalog.tokenizer.settings import Tokenizer
 from catalog.vocabulary.model import Finding, Role, Source
 from catalog.vocabulary.ranges import Span
+from catalog.weights.states import Estimate
+
+if TYPE_CHECKING:
+    from catalog.assemble.members import Group
+    from catalog.checks.subject import Subject
+
+
+class WeightSources(NamedTuple):
+    """What it takes to read a model's weights later, once it is clear that this model is wanted."""
+
+    group: "Group"
+    subject: "Subject"
 
 
 @dataclass(frozen=True)
@@ -20,6 +33,9 @@ class Model:
     roles: Sequence[Role]
     sources: Sequence[Source]
     findings: Sequence[Finding]
+    estimate: Estimate | None = None
+    """Its untrained rows, if its weights have been read."""
+    weight_sources: WeightSources | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

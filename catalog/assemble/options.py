@@ -13,6 +13,8 @@ class Options:
     preset: str | None = None
     partial: bool | None = None
     """True for --partial, False for --complete."""
+    weights: bool | None = None
+    """True to read every row of the embedding and the head. Never False, so that it is stored only where given."""
 
     @classmethod
     def from_json(cls, text: str) -> "Options":

@@ -1,4 +1,4 @@
-"""Faults that a few rows of the weights show. They are read from local files only."""
+"""Faults that a few rows of the weights show. On the Hub they need --weights, which makes a local copy."""
 
 import logging
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from catalog.errors import CatalogError
 from catalog.vocabulary.model import Finding
 from catalog.vocabulary.tokens import Token
 from catalog.weights.matrix import Matrix
+from catalog.weights.states import FRESH, NOT_FINITE, ZERO, RowState
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,8 @@ TIED_HEAD_DIFFERS = Check(
 ROW_UNTRAINED = Check(
     "row-untrained",
     WARNING,
-    fault="A token that the chat template emits has an embedding row that is zero or not finite.",
+    fault="A token that the chat template emits has an embedding row that is zero or not finite. "
+    "With `--weights`, also one that is fresh from a resize or was never trained.",
     consequence="The model cannot tell such tokens apart, and fine-tuning with a frozen embedding can give NaN.",
     remedy="Use the instruction-tuned model, or set these rows to the mean row and train the embedding and the head.",
     example="Llama 3's base model is given the chat template of its instruction-tuned twin.",
@@ -61,6 +63,15 @@ def untrained_finding(embedding: Matrix, token: Token, state: str, words: str) -
     return ROW_UNTRAINED.finding(fact, source, token.id, arguments=arguments)
 
 
+def _never_learnt(row: RowState) -> str | None:
+    """In words, what a reading of every row says against a token whose embedding is finite and not zero."""
+    if row.state in (ZERO, NOT_FINITE):
+        return f"usable, but whose row of the head is {'all zero' if row.state == ZERO else 'not finite'}"
+    if row.state == FRESH:
+        return "as a resize left it" + ("" if row.untouched else ", or whose row of the head is")
+    return "like those that were never trained" if row.untouched else None
+
+
 def _untrained_rows(subject: Subject, embedding: Matrix) -> Iterator[Finding]:
     tokens = {t.id: t for t in template_tokens(subject) if t.id is not None and t.id < embedding.rows}
     if not tokens:
@@ -69,11 +80,14 @@ def _untrained_rows(subject: Subject, embedding: Matrix) -> Iterator[Finding]:
 
     from catalog.weights.rows import read_rows
 
+    estimated = {row.token_id: row for row in subject.estimate.rows} if subject.estimate else {}
     for token, row in zip(tokens.values(), read_rows(embedding, list(tokens)), strict=True):
         if not np.isfinite(row).all():
             yield untrained_finding(embedding, token, "not-finite", "not finite")
         elif np.abs(row).max() <= _ZERO:
             yield untrained_finding(embedding, token, "zero", "all zero")
+        elif (judged := estimated.get(token.id or 0)) and (words := _never_learnt(judged)):
+            yield untrained_finding(embedding, token, judged.state, words)
 
 
 def _sampled_ids(subject: Subject, rows: int) -> list[int]:

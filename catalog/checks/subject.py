@@ -15,6 +15,7 @@ from catalog.vocabulary.spelling import Spelling
 from catalog.vocabulary.table import PieceTable
 from catalog.vocabulary.tokens import Token
 from catalog.weights.matrix import Matrix
+from catalog.weights.states import Estimate
 
 TRANSFORMERS, LLAMA_CPP, OLLAMA = "transformers", "llama.cpp", "Ollama"
 
@@ -129,6 +130,8 @@ class Subject:
     pointers: list[str]
     templates: Sequence[RenderedTemplate]
     """The first is the one that is used by default."""
+    estimate: Estimate | None = None
+    """Only with --weights."""
 
     def file_of(self, format: str) -> FileClaims | None:
         return next((file for file in self.files if file.claims.format == format), None)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from catalog.cli.printer import CheckFormat, Format, Printer
+from catalog.cli.weights import showing_fetches
 from catalog.cli.wiring import FOUND, TARGET_HELP, complete_model, model_argument, tell
 from catalog.errors import IncompleteCheckError, UsageError
 from catalog.output import listings
@@ -38,6 +39,7 @@ def check(
         str | None,
         typer.Option(metavar="TARGET", help="The base model of an adapter.", autocompletion=complete_model),
     ] = None,
+    weights: Annotated[bool, typer.Option("--weights", help="Also run the checks that need every row.")] = False,
     explain: Annotated[
         str | None, typer.Option(metavar="CODE", help="Say what a code means, and check nothing.")
     ] = None,
@@ -55,9 +57,9 @@ def check(
         return
     if not targets:
         raise UsageError("nothing to check; give a folder, a file, hf://org/name or a stored model's name")
-    report = catalog.check_report(
-        *targets, ignore=[code for codes in ignore or () for code in codes.split(",")], base=base
-    )
+    ignored = [code for codes in ignore or () for code in codes.split(",")]
+    with showing_fetches():
+        report = catalog.check_report(*targets, ignore=ignored, base=base, weights=weights)
     rows = report.findings
     if out.format == CheckFormat.sarif:
         from catalog.output.sarif import sarif_log

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from catalog.cli.printer import Format, Printer
+from catalog.cli.weights import showing_fetches
 from catalog.cli.wiring import FOUND, TARGET_HELP, TEXT_FILE_HELP, Models, model_argument, tell
 from catalog.output import comparisons, differences
 from catalog.records import CompatRow, ConflictRow, DiffRow, FreeRow, RemapRow, SimilarRow
@@ -31,6 +32,9 @@ def free(
     out: Printer,
     targets: Annotated[list[str], model_argument("TARGET...", TARGET_HELP)],
     count: Annotated[int | None, typer.Option(metavar="N", help="Take N ids, past the embedding if need be.")] = None,
+    weights: Annotated[
+        bool, typer.Option("--weights", help="Also offer reserved tokens that were never learnt.")
+    ] = False,
 ) -> None:
     """Which ids can I take in all of these?
 
@@ -38,12 +42,15 @@ def free(
 
     Example: catalog free bracket-32k llama3-at-32k --count 4
     """
-    rows = catalog.free(*targets, count=count)
+    with showing_fetches():
+        rows = catalog.free(*targets, count=count, weights=weights)
     out.records(FreeRow, rows, comparisons.free_table)
     if any(not row.needs_resize for row in rows):
         tell("a spare slot's embedding is usually untrained; initialize it and train it", "note: ")
     if count is None and not rows:
         tell("with --count N, ids past the embedding of complete models are offered too", "note: ")
+        if not weights:
+            tell("with --weights, so are reserved tokens that were never learnt", "note: ")
     if count and (found := sum(row.size for row in rows)) < count:
         tell(f"only {found:,} of the {count:,} ids asked for are known to be free", "note: ")
         raise typer.Exit(FOUND)

@@ -9,6 +9,7 @@ import typer
 
 from catalog.cli.printer import Printer
 from catalog.cli.progress import progress_bar
+from catalog.cli.weights import showing_fetches
 from catalog.cli.wiring import FAILED, model_argument, tell, tell_error
 from catalog.output import listings
 from catalog.output.visible import counted, tally_of
@@ -32,7 +33,7 @@ def _summary(rows: Sequence[IngestRow], dry_run: bool) -> str:
 @contextmanager
 def _progress(errors: Collection[str]) -> Iterator[Callable[[Sequence[IngestRow], int, int], None]]:
     """A bar, and each row's message as it comes: as an error if the row has one of these statuses."""
-    with progress_bar("Reading") as advance:
+    with progress_bar("Reading") as advance, showing_fetches():
 
         def progress(stored: Sequence[IngestRow], done: int, total: int) -> None:
             for row in stored:
@@ -71,6 +72,9 @@ def ingest(
         bool | None,
         typer.Option("--partial/--complete", help="Whether a bare list is only added tokens, or the whole vocabulary."),
     ] = None,
+    weights: Annotated[
+        bool, typer.Option("--weights", help="Also read the weights, and store the untrained rows.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would be stored.")] = False,
     samples: Annotated[bool, typer.Option("--samples", help="The five bundled samples.")] = False,
     known: Annotated[bool, typer.Option("--known", help="The reserved ids of well-known families.")] = False,
@@ -107,6 +111,7 @@ def ingest(
             hub_top=hub_top,
             limit=limit,
             task=task,
+            weights=weights,
             progress=progress,
         )
     _conclude(out, rows, ["failed"], dry_run)

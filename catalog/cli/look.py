@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from catalog.cli.printer import Printer
+from catalog.cli.weights import showing_fetches
 from catalog.cli.wiring import TARGET_HELP, Models, complete_model, model_argument, tell
 from catalog.output import listings, lookups, model_view
 from catalog.records import ModelRow, RangeRow, ScriptRow, TokenRow
@@ -29,12 +30,18 @@ def models(
     out.records(ModelRow, catalog.models(glob), listings.models_table)
 
 
-def show(catalog: "Catalog", out: Printer, target: Annotated[str, model_argument("TARGET", TARGET_HELP)]) -> None:
+def show(
+    catalog: "Catalog",
+    out: Printer,
+    target: Annotated[str, model_argument("TARGET", TARGET_HELP)],
+    weights: Annotated[bool, typer.Option("--weights", help="Read the weights, to mark untrained stretches.")] = False,
+) -> None:
     """One model: sizes, id map, roles, sources and findings.
 
     Example: catalog show llama3.1-specials
     """
-    model = catalog.show(target)
+    with showing_fetches():
+        model = catalog.show(target, weights=weights)
     out.one(model, lambda screen: model_view.show_model(screen, model))
 
 

@@ -133,6 +133,8 @@ class NetworkClaims:
     max_positions: int | None = None
     additional_rows: int = 0
     """Rows that the config asks for beyond its `vocab_size`."""
+    initializer_range: float | None = None
+    """The standard deviation with which new rows are drawn."""
 
 
 @dataclass(frozen=True)

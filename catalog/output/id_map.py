@@ -24,6 +24,7 @@ GLYPHS = {
     "unassigned": "·",
     "unknown": "?",
 }
+_MOSTLY_UNTRAINED, _SOME_UNTRAINED = "^", "'"
 _MAX_WIDTH = 100
 _ENLARGED_SHARE = 0.6
 
@@ -69,6 +70,22 @@ def _widths(segments: list[_Segment], width: int) -> list[int]:
     return widths
 
 
+def count_untrained(model: ModelDetail, first: int, last: int) -> int:
+    return sum(max(0, min(last, r.last_id) - max(first, r.first_id) + 1) for r in model.untrained or ())
+
+
+def _untrained_marks(model: ModelDetail, segments: list[_Segment], widths: list[int]) -> str:
+    """One character under each of the strip's: how much of that cell's ids is untrained."""
+    marks = ""
+    for segment, width in zip(segments, widths, strict=True):
+        for cell in range(width):
+            first = segment.first + cell * segment.size // width
+            last = max(first, segment.first + (cell + 1) * segment.size // width - 1)
+            count = count_untrained(model, first, last)
+            marks += _MOSTLY_UNTRAINED if 2 * count > last - first else _SOME_UNTRAINED if count else " "
+    return marks
+
+
 def draw_map(screen: Screen, model: ModelDetail) -> None:
     width = max(20, min(screen.console.width, _MAX_WIDTH))
     segments = _segments(model, width // 2)
@@ -91,10 +108,18 @@ def draw_map(screen: Screen, model: ModelDetail) -> None:
             marks += " " * cells
     screen.say("0" + str(segments[-1].last).rjust(width - 1), "dim")
     screen.say(strip)
+    if model.untrained:
+        screen.say(_untrained_marks(model, segments, _widths(segments, width)), STYLES["untrained"])
     if stretches:
         screen.say(marks)
     kinds = [kind for kind in GLYPHS if any(segment.kind == kind for segment in segments)]
-    screen.say(Text("  ").join(Text.assemble((GLYPHS[kind], STYLES[kind]), (f" {kind}", "dim")) for kind in kinds))
+    legend = [(GLYPHS[kind], STYLES[kind], kind) for kind in kinds]
+    if model.untrained:
+        legend += [
+            (_MOSTLY_UNTRAINED, STYLES["untrained"], "untrained"),
+            (_SOME_UNTRAINED, STYLES["untrained"], "partly"),
+        ]
+    screen.say(Text("  ").join(Text.assemble((glyph, style), (f" {name}", "dim")) for glyph, style, name in legend))
     tokens = [(t.token_id, t.piece, t.kind) for t in model.reserved_tokens if t.token_id is not None]
     lines = []
     for letter, first, last in stretches:

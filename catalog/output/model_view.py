@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from catalog.output.folding import summary
-from catalog.output.id_map import draw_map
+from catalog.output.id_map import count_untrained, draw_map
 from catalog.output.listings import family_label, findings_list
 from catalog.output.screen import Screen, number, token, word
 from catalog.output.visible import DIGEST_SHOWN, counted
@@ -35,6 +35,11 @@ def _roles(screen: Screen, model: ModelDetail) -> None:
     screen.table(["role", "id", "token", "claimed by (* in effect)"], lines, right=["id"])
 
 
+def _untrained_in(model: ModelDetail, first: int, last: int) -> str:
+    count = count_untrained(model, first, last)
+    return "all" if count == last - first + 1 else number(count or None)
+
+
 def _ranges(screen: Screen, model: ModelDetail) -> None:
     tokens = {t.token_id: (t.token_id, t.piece, t.kind) for t in model.reserved_tokens if t.token_id is not None}
     lines = (
@@ -42,12 +47,18 @@ def _ranges(screen: Screen, model: ModelDetail) -> None:
             span_label(r.first_id, r.last_id),
             number(r.size),
             word(r.kind),
+            _untrained_in(model, r.first_id, r.last_id),
             family_label(r)
             or (summary([tokens[i] for i in range(r.first_id, r.last_id + 1)], 4) if r.reserved else ""),
         ]
         for r in model.ranges
     )
-    screen.table(["ids", "size", "kind", "tokens"], lines, right=["ids", "size"])
+    screen.table(["ids", "size", "kind", "untrained", "tokens"], lines, right=["ids", "size", "untrained"])
+    if model.untrained is not None:
+        doubt = f": {model.untrained_doubt}" if model.untrained_doubt else ""
+        screen.say(
+            f"`catalog untrained` lists the untrained rows, which are an estimate from the weights{doubt}.", "dim"
+        )
 
 
 def _properties(screen: Screen, properties: dict[str, str]) -> None:

@@ -36,6 +36,11 @@ STYLES = {
     "updated": "yellow",
     "unchanged": "dim",
     "removed": "red",
+    "not-finite": "bold red",
+    "zero": "red",
+    "fresh": "red",
+    "untrained": "red",
+    "undertrained": "yellow",
 }
 ROW_LIMIT = 100
 _PIPED_WIDTH = 160

@@ -8,16 +8,19 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from catalog.checks.registry import check_named
-from catalog.records import CheckReport, FindingRow
+from catalog.errors import CatalogError
+from catalog.records import CheckReport, FindingRow, UntrainedReport
 from catalog.reports.adapters import BASE_PROPERTY, Base, find_base, given_base, needs_base, tokens_beyond
 from catalog.reports.locations import locate
 from catalog.reports.resolver import Resolver
 from catalog.reports.selecting import some_names
 from catalog.reports.target import Target
+from catalog.reports.untrained import lacks_estimate, read_again
 from catalog.sources.hub.address import SCHEME
 from catalog.store import views
 from catalog.sync.results import Read
 from catalog.vocabulary.model import Finding
+from catalog.weights.states import Estimate
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +43,7 @@ class _Facts(NamedTuple):
     embedding_rows: int | None
     properties: Mapping[str, str]
     is_local: bool
+    estimate: Estimate | UntrainedReport | None
 
 
 def _gaps(facts: _Facts) -> Iterator[str]:
@@ -51,10 +55,15 @@ def _gaps(facts: _Facts) -> Iterator[str]:
         yield "ids against the embedding's size, with neither weights nor a configured size"
     elif facts.embedding_rows is None:
         yield "the configured size against the embedding, without safetensors or GGUF weights"
-    elif not facts.is_local:
-        yield "the values in the weights on the Hub, of which only the header was read"
+    elif not facts.is_local and facts.estimate is None:
+        yield "the values in the weights on the Hub, of which only the header was read; --weights reads them"
     if "chat_template_digest" not in facts.properties:
         yield "markers and stop tokens against a chat template, as there is none"
+    elif facts.estimate is None:
+        if facts.is_local and facts.embedding_rows is not None:
+            yield "whether the template's tokens were ever trained, without --weights"
+    elif facts.estimate.reference is None or facts.estimate.head_only:
+        yield "whether the template's tokens were ever trained, as no rows of the embedding stand out as a reference"
 
 
 def _of_stored(target: Target) -> _Checked:
@@ -62,9 +71,8 @@ def _of_stored(target: Target) -> _Checked:
     query = select(*(view[name] for name in Finding._fields)).where(view.model == target.name)
     findings = [Finding(*found) for found in target.connection.execute(query)]
     is_local = not row.origin.startswith(SCHEME)
-    gaps = list(
-        _gaps(_Facts(row.partial, row.tokens_in_code, row.vocab_size, row.embedding_rows, target.properties, is_local))
-    )
+    sizes = row.vocab_size, row.embedding_rows
+    gaps = list(_gaps(_Facts(row.partial, row.tokens_in_code, *sizes, target.properties, is_local, target.untrained)))
     if target.tokenizer.row.rule_id is None:
         gaps.append("all that release 0.1.0, which stored it, did not check; `catalog refresh` reads it again")
     return _Checked(target.name, row.origin, [source.path for source in target.sources], findings, gaps)
@@ -80,6 +88,7 @@ def _of_files(read: Read) -> _Checked:
         model.embedding_rows,
         model.tokenizer.properties,
         is_local,
+        model.estimate,
     )
     paths = [source.path for source in model.sources]
     return _Checked(identity.name, identity.origin, paths, model.findings, list(_gaps(facts)))
@@ -103,7 +112,27 @@ def _with_base(checked: _Checked, adapter: Target, base: Base | None) -> _Checke
     return checked._replace(findings=[*beyond, *checked.findings], gaps=gaps)
 
 
-def _checked_models(resolver: Resolver, targets: Sequence[str], base_target: str | None) -> list[_Checked]:
+def _with_every_row(resolver: Resolver, read: Read) -> Read:
+    """Weights that cannot be read are a failure, and the model's other findings are still given."""
+    from catalog.sync.reading import weighed
+
+    if isinstance(found := weighed(read), Read):
+        return found
+    resolver.failures.append(found.message)
+    return read
+
+
+def _stored_with_every_row(resolver: Resolver, target: Target) -> _Checked:
+    try:
+        return _of_files(_with_every_row(resolver, read_again(resolver, target)))
+    except CatalogError as error:
+        resolver.failures.append(str(error))
+        return _of_stored(target)
+
+
+def _checked_models(
+    resolver: Resolver, targets: Sequence[str], base_target: str | None, weights: bool
+) -> list[_Checked]:
     given = given_base(resolver, base_target) if base_target else None
     adapters = 0
 
@@ -115,12 +144,12 @@ def _checked_models(resolver: Resolver, targets: Sequence[str], base_target: str
     stored, files = resolver.split(targets)
     from_catalog, from_files = [], []
     for target in stored:
-        checked = _of_stored(target)
+        checked = _stored_with_every_row(resolver, target) if weights and lacks_estimate(target) else _of_stored(target)
         if needs_base(target.properties, target.row.embedding_rows):
             checked = with_base(checked, target, may_use_network=False)
         from_catalog.append(checked)
     for read in resolver.read(files):
-        checked = _of_files(read)
+        checked = _of_files(_with_every_row(resolver, read) if weights else read)
         if needs_base(read.model.tokenizer.properties, read.model.embedding_rows):
             is_from_hub = read.identity.origin.startswith(SCHEME) and read.identity.cached_at is None
             checked = with_base(checked, resolver.as_target(read), may_use_network=is_from_hub)
@@ -130,9 +159,11 @@ def _checked_models(resolver: Resolver, targets: Sequence[str], base_target: str
     return from_catalog + sorted(from_files, key=lambda checked: checked.name)
 
 
-def check(resolver: Resolver, targets: Sequence[str], ignore: Collection[str], base: str | None) -> CheckReport:
+def check(
+    resolver: Resolver, targets: Sequence[str], ignore: Collection[str], base: str | None, *, weights: bool = False
+) -> CheckReport:
     ignored = {check_named(code).code for code in ignore}
-    models = _checked_models(resolver, targets, base)
+    models = _checked_models(resolver, targets, base, weights)
     rows, locations = [], []
     models_by_gap: dict[str, list[str]] = defaultdict(list)
     for model in models:

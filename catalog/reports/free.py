@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from catalog.errors import UsageError
 from catalog.records import FreeRow
+from catalog.reports.free_by_weights import Offer, offers_by_weights
 from catalog.reports.selecting import some_names
 from catalog.reports.target import Target
 from catalog.vocabulary.limits import MAX_ID
@@ -23,29 +24,34 @@ class _Stretch(NamedTuple):
     last: int
     needs_resize: bool
     why: str
+    preference: int = 0
+    """Of the ids that need no resize, those with the lowest are taken first."""
 
 
-def _stretches(target: Target) -> list[_Stretch]:
+def _stretches(target: Target, weights: bool) -> list[_Stretch]:
     """What is free in one model, in id order."""
-    row, found = target.row, []
+    row = target.row
+    found: list[Offer] = []
     # A partial model's last listed id says nothing about its size.
     size = target.size if target.closed or row.embedding_rows or row.vocab_size else MAX_ID + 1
     for r in target.ranges:
         if r.kind == PLACEHOLDER:
-            found.append((r.first_id, r.last_id, f"spare slot {r.pattern}" if r.pattern else "spare slot"))
+            found.append(Offer(r.first_id, r.last_id, f"spare slot {r.pattern}" if r.pattern else "spare slot"))
         elif r.kind == UNASSIGNED:
             found.append(
-                (r.first_id, r.last_id, "padding row" if r.first_id > (row.max_id or 0) else "hole in the ids")
+                Offer(r.first_id, r.last_id, "padding row" if r.first_id > (row.max_id or 0) else "hole in the ids")
             )
     end = max(size, (row.max_id or 0) + 1)
     if target.closed and end <= MAX_ID:
-        found.append((end, MAX_ID, ""))
+        found.append(Offer(end, MAX_ID, ""))
+    if weights:
+        found = offers_by_weights(target, found)
     claimed = [(claim.token_id, claim.token_id) for claim in target.roles if claim.token_id is not None]
     stretches = []
-    for first, last, why in found:
+    for first, last, why, preference in found:
         for start, stop in gaps([(-1, first - 1), *claimed], last + 1):
             if start < size:
-                stretches.append(_Stretch(start, min(stop, size - 1), False, why))
+                stretches.append(_Stretch(start, min(stop, size - 1), False, why, preference))
             if stop >= size:
                 stretches.append(_Stretch(max(start, size), stop, True, "past the embedding"))
     return stretches
@@ -58,36 +64,39 @@ def _why(reasons: dict[str, list[str]], several: bool) -> str:
     return "; ".join(f"{why} in {some_names(names)}" for why, names in reasons.items())
 
 
-def _common(targets: Sequence[Target]) -> list[FreeRow]:
+def _common(targets: Sequence[Target], weights: bool) -> dict[FreeRow, int]:
+    """In id order, each with its preference."""
     alike: dict[tuple[_Stretch, ...], list[str]] = defaultdict(list)
     for target in targets:
-        alike[tuple(_stretches(target))].append(target.name)
+        alike[tuple(_stretches(target, weights))].append(target.name)
     edges = sorted({edge for stretches in alike for s in stretches for edge in (s.first, s.last + 1)})
-    rows = []
+    rows = {}
     for first, end in pairwise(edges):
         reasons: dict[str, list[str]] = defaultdict(list)
-        needs_resize = False
+        needs_resize, preference = False, 0
         for stretches, names in alike.items():
             at = bisect_right(stretches, first, key=lambda s: s.first) - 1
             if at < 0 or stretches[at].last < first:
                 break
             reasons[stretches[at].why] += names
             needs_resize |= stretches[at].needs_resize
+            preference = max(preference, stretches[at].preference)
         else:
-            rows.append(FreeRow(first, end - 1, end - first, needs_resize, _why(reasons, len(targets) > 1)))
+            rows[FreeRow(first, end - 1, end - first, needs_resize, _why(reasons, len(targets) > 1))] = preference
     return rows
 
 
-def free(targets: Sequence[Target], count: int | None) -> list[FreeRow]:
+def free(targets: Sequence[Target], count: int | None, *, weights: bool = False) -> list[FreeRow]:
+    """With `weights`, the targets are those that `untrained.with_weights` gives."""
     if count is not None and count < 1:
         raise UsageError(f"a count of {count} asks for nothing; give 1 or more")
     if unsure := [target.name for target in targets if not target.closed]:
         log.info("%s: not every token is known, so only listed spare slots are offered", some_names(unsure))
-    rows = _common(targets)
+    rows = _common(targets, weights)
     if count is None:
         return [row for row in rows if not row.needs_resize]
     taken = []
-    for row in sorted(rows, key=lambda row: row.needs_resize):
+    for row in sorted(rows, key=lambda row: (row.needs_resize, rows[row])):
         if size := min(row.size, count):
             taken.append(FreeRow(row.first_id, row.first_id + size - 1, size, row.needs_resize, row.why))
             count -= size

@@ -84,6 +84,7 @@ class Resolver(ExitStack):
         """Every target is a model of this catalog or one of its revisions, and no other file is opened."""
         self._database, self._options = database, options or Options()
         self._in_temporary: dict[object, str] = {}
+        self._from_files: set[str] = set()
         self.failures: list[str] = []
         """Why some of the files that `read` was given could not be read."""
 
@@ -230,9 +231,21 @@ class Resolver(ExitStack):
         in_full = f"{identity.origin}:{identity.part}" if identity.part else identity.origin
         name, is_new = self._temporary_name(in_full, identity.name, in_full)
         if is_new:
-            packed = Packer().pack(read.model, identity.origin)
+            packed = Packer().pack((self._weighed(read) if self._options.weights else read).model, identity.origin)
             Writer(self._temporary).store(identity._replace(name=name), packed, None)
+            self._from_files.add(name)
         return Target(self._temporary, name)
+
+    def is_from_files(self, target: Target) -> bool:
+        """It has just been read, and is no stored model or copy of one."""
+        return target.name in self._from_files and target.connection is self._temporary
+
+    def _weighed(self, read: Read) -> Read:
+        from catalog.sync.reading import weighed
+
+        if isinstance(found := weighed(read), Read):
+            return found
+        raise SourceError(found.message)
 
     def read(self, targets: Sequence[str], *, one_model: bool = False) -> Iterator[Read]:
         """The models in targets that are files, read as `ingest` reads them."""
@@ -241,22 +254,22 @@ class Resolver(ExitStack):
             places_by_choice.setdefault(chosen, []).append(place)
         for chosen, places in places_by_choice.items():
             names = []
-            for read in self._read_places(places, one_model and chosen is None):
+            for read in self.read_places(places, self._options, one_model=one_model and chosen is None):
                 names.append(read.identity.name)
                 if chosen in (None, read.identity.name):
                     yield read
             if chosen and chosen not in names:
                 self.failures.append(f"{places[0]} holds no model {chosen!r}; choose from {', '.join(sorted(names))}")
 
-    def _read_places(self, places: Sequence[str], one_model: bool) -> Iterator[Read]:
+    def read_places(self, places: Sequence[str], options: Options, *, one_model: bool) -> Iterator[Read]:
         # The readers of all formats take a tenth of a second to import, which a question about stored models is spared.
         from catalog.sync.plan import Plan
         from catalog.sync.reading import UnitReader
 
         if catalogs := [place for place in places if self._is_catalog(place)]:
             raise UsageError(f"{catalogs[0]} is a catalog; choose one of its models, as in '{catalogs[0]}#NAME'")
-        plan, with_result = Plan(places, self._options, one_model=one_model), set()
-        with closing(UnitReader(self._options)) as reader:
+        plan, with_result = Plan(places, options, one_model=one_model), set()
+        with closing(UnitReader(options)) as reader:
             for unit in plan:
                 for result in reader.read(unit.folder):
                     with_result.add(unit.source)

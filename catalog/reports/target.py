@@ -7,10 +7,11 @@ from typing import TypeVar
 
 from sqlalchemy import Connection, Table, select
 
-from catalog.records import FindingRow, ModelDetail, ModelRow, RangeRow, RoleRow, SourceRow
+from catalog.records import FindingRow, ModelDetail, ModelRow, RangeRow, RoleRow, SourceRow, UntrainedReport
 from catalog.reports.blocks import read_blocks
 from catalog.reports.lookup import token_rows
 from catalog.reports.selecting import records, unknown_model
+from catalog.reports.stored_weights import stored_report, untrained_ranges
 from catalog.reports.tokenizers import StoredTokenizer, TokenizerTables
 from catalog.store import schema, views
 from catalog.vocabulary.model import embedding_size
@@ -72,6 +73,11 @@ class Target:
         return self._own(FindingRow, views.findings)
 
     @cached_property
+    def untrained(self) -> UntrainedReport | None:
+        """None if its weights were not read, or have changed since."""
+        return stored_report(self.connection, self.name, self.sources)
+
+    @cached_property
     def properties(self) -> dict[str, str]:
         view = views.properties.c
         query = select(view.key, view.value).where(view.model == self.name).order_by(view.key)
@@ -110,7 +116,7 @@ class Target:
         return {data for data, block_id in found if block_id in shared}
 
     def detail(self) -> ModelDetail:
-        tokens = views.tokens.c
+        tokens, report = views.tokens.c, self.untrained
         return ModelDetail(
             **asdict(self.row),
             roles=tuple(self.roles),
@@ -119,4 +125,6 @@ class Target:
             sources=tuple(self.sources),
             properties=self.properties,
             findings=tuple(self.findings),
+            untrained=tuple(untrained_ranges((row.token_id, row.state) for row in report.rows)) if report else None,
+            untrained_doubt=report.doubt if report else None,
         )

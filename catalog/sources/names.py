@@ -71,6 +71,10 @@ def is_weights(name: str) -> bool:
     return name.endswith((".safetensors", ".safetensors.index.json"))
 
 
+def is_pickled_weights(name: str) -> bool:
+    return name.endswith((".pt", ".pth", ".ckpt")) or (name.endswith(".bin") and "_model" in name)
+
+
 def is_gguf(name: str) -> bool:
     return name.lower().endswith(".gguf")
 

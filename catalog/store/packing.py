@@ -91,7 +91,7 @@ class Packer:
 
     def pack(self, model: Model, origin: str) -> PackedModel:
         vocabulary = self._vocabulary(model.tokenizer.vocabulary)
-        state = {
+        state: dict[str, object] = {
             "tokenizer_id": self._tokenizer(model.tokenizer, vocabulary),
             "format": model.format,
             "partial": model.partial,
@@ -102,6 +102,9 @@ class Packer:
             "roles_id": _list("_roles", [role._asdict() for role in model.roles]),
             "findings_id": _list("_findings", [finding._asdict() for finding in model.findings]),
         }
+        if estimate := model.estimate:
+            state["untrained_id"] = _list("_untrained", [row._asdict() for row in estimate.rows])
+            state |= {"weights_read": True, "reference": estimate.reference, "head_only": estimate.head_only}
         severities = Counter(finding.severity for finding in model.findings)
         return PackedModel(
             state=_rows("_states", [state]),

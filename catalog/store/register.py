@@ -31,6 +31,7 @@ class Entry(NamedTuple):
     state_digest: bytes
     format: str
     partial: bool
+    weights_read: bool | None
     token_count: int
     errors: int
     warnings: int
@@ -48,6 +49,7 @@ _ENTRIES = select(
     states.c.digest.label("state_digest"),
     states.c.format,
     states.c.partial,
+    states.c.weights_read,
     vocabularies.c.token_count,
     _count_of("error"),
     _count_of("warning"),
@@ -109,6 +111,7 @@ class Stamps:
         for entry in entries:
             if entry.stamp and entry.stamp_count:
                 self._entries[entry.stamp].append(entry)
+        self.any_with_weights = any(entry.weights_read for own in self._entries.values() for entry in own)
 
     def untouched(self, stamp: bytes | None) -> Sequence[Entry]:
         """The models that were read from files with this stamp. Empty if one has since been removed or replaced."""

@@ -155,7 +155,18 @@ files = _list_table(
     Column("sha256", LargeBinary),
 )
 
-LIST_TABLES = (properties, templates, added, unassigned, roles, findings, files)
+untrained = _list_table(
+    "_untrained",
+    _required("token_id", Integer),
+    Column("piece", Text),
+    _required("kind", Text),
+    _required("state", Text),
+    Column("distance", Float),
+    _required("untouched", Integer),
+    Column("used_by", Text),
+)
+
+LIST_TABLES = (properties, templates, added, unassigned, roles, findings, files, untrained)
 
 tokenizers = Table(
     "_tokenizers",
@@ -179,6 +190,11 @@ states = Table(
     Column("vocab_size", Integer),
     Column("embedding_rows", Integer),
     *(_uses("_lists", name, nullable=True) for name in ("unassigned_id", "roles_id", "findings_id")),
+    # All four are NULL unless the rows of the weights were read.
+    _uses("_lists", "untrained_id", nullable=True),
+    Column("weights_read", Integer),
+    Column("reference", Text),
+    Column("head_only", Integer),
 )
 """All that a model says, wherever its files are and whatever it is called."""
 

@@ -82,3 +82,15 @@ added_tokens = _view(
     single_word=Boolean,
 )
 templates = _view("templates", model=Text, name=Text, source=Text, text=Text)
+untrained = _view(
+    "untrained",
+    model=Text,
+    token_id=Integer,
+    piece=Text,
+    kind=Text,
+    state=Text,
+    distance=Float,
+    untouched=Boolean,
+    used_by=Text,
+)
+weight_estimates = _view("weight_estimates", model=Text, reference=Text, head_only=Boolean)

@@ -29,8 +29,12 @@ def digest_as_revision(identity: Identity, model: PackedModel) -> bytes:
 
 
 def _overrules(options: str | None) -> dict[str, object]:
-    """The options that change how files are read. A name changes nothing, and a preset is among the sources."""
-    return {option: value for option, value in json.loads(options or "{}").items() if option not in ("name", "preset")}
+    """The options that change how files are read. A name changes nothing, and a preset is among the sources.
+
+    With `weights`, more is seen of the same model, which is no new revision.
+    """
+    given = json.loads(options or "{}")
+    return {option: value for option, value in given.items() if option not in ("name", "preset", "weights")}
 
 
 class Writer:

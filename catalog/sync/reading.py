@@ -59,10 +59,22 @@ class UnitReader:
             self._members = MemberReader(options)
         self._options = options
         for found in self.read(folder):
+            if options.weights and isinstance(found, Read):
+                found = weighed(found)
             if isinstance(found, Failure):
                 yield found
             else:
                 yield Packed(found.identity, packer.pack(found.model, found.identity.origin))
+
+
+def weighed(read: Read) -> Read | Failure:
+    """With its untrained rows. `read` leaves this out, as a place can hold models that nobody asked about."""
+    from catalog.assemble.untrained import with_estimate
+
+    try:
+        return read._replace(model=with_estimate(read.model))
+    except CatalogError as error:
+        return Failure(read.identity.name, str(error))
 
 
 def _known_model(folder: Folder) -> Read:

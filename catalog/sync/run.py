@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Protocol
 
@@ -130,6 +130,9 @@ class Run(ABC):
         for unit in self._units:
             stamp = stamp_of(unit.folder, unit.options)
             entries = stamps.untouched(stamp)
+            if not entries and not unit.options.weights and stamps.any_with_weights:
+                # A plain rescan keeps what was read from the weights, for as long as no file has been touched.
+                entries = stamps.untouched(stamp_of(unit.folder, replace(unit.options, weights=True)))
             if entries and (rows := self._skip(unit, entries)) is not None:
                 self._units_done += 1
                 self._report(rows)
@@ -182,6 +185,10 @@ class Run(ABC):
             job.stored.append(name)
         if entry and entry.revision_digest == digest_as_revision(identity, model):
             return row_of(entry, "unchanged")
+        if entry and entry.weights_read and not job.unit.options.weights:
+            log.info(
+                "%s: its untrained rows are dropped, as its files may have changed; --weights reads them again", name
+            )
         status = "updated" if entry else "added"
         return IngestRow(name, status, model.format, model.vocabulary.token_count, model.errors, model.warnings)
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from catalog.vocabulary.tokens import PLACEHOLDER, Token
+from catalog.vocabulary.blocks import Block
+from catalog.vocabulary.tokens import PLACEHOLDER, RESERVED_KINDS
 from catalog.weights.clumps import Candidates
 from catalog.weights.geometry import Mask
 
@@ -21,12 +22,13 @@ class Hints:
     expected: list[Candidates]
 
 
-def hints_from(tokens: Iterable[Token], rows: int, all_tokens_known: bool) -> Hints:
+def hints_from(blocks: Iterable[Block], rows: int, all_tokens_known: bool) -> Hints:
     listed, reserved, spare, impossible = np.zeros((4, rows), np.bool_)
-    for token in tokens:
-        if token.id is not None and token.id < rows:
-            listed[token.id], reserved[token.id] = True, token.reserved
-            spare[token.id], impossible[token.id] = token.kind == PLACEHOLDER, token.data in _NEVER_IN_UTF8
+    for block in blocks:
+        for token_id, kind, data in zip(block.ids, block.kinds, block.data, strict=True):
+            if token_id is not None and token_id < rows:
+                listed[token_id], reserved[token_id] = True, kind in RESERVED_KINDS
+                spare[token_id], impossible[token_id] = kind == PLACEHOLDER, data in _NEVER_IN_UTF8
     # An id that is merely not listed may have a token.
     padding = ~listed & all_tokens_known
     return Hints(

@@ -108,6 +108,10 @@ VIEWS = {
     "templates": f"""
         SELECT m.name AS model, d.name, d.source, b.text
         FROM {TOKENIZER} JOIN _templates AS d ON d.list_id = k.templates_id JOIN _blobs AS b ON b.id = d.text_id""",
+    "untrained": f"""
+        SELECT m.name AS model, d.token_id, d.piece, d.kind, d.state, d.distance, d.untouched, d.used_by
+        FROM {STATE} JOIN _untrained AS d ON d.list_id = s.untrained_id""",
+    "weight_estimates": f"SELECT m.name AS model, s.reference, s.head_only FROM {STATE} WHERE s.weights_read",
 }
 
 # The tables under `tokens` keep the fixed statistics of format 0001, and these went with the old table of models.
@@ -182,6 +186,15 @@ def create_lists() -> None:
     create_list(
         "_files", *required(path=text, relative=integer, format=text), *optional(size=integer, sha256=sa.LargeBinary)
     )
+    create_list(
+        "_untrained",
+        *required(token_id=integer),
+        *optional(piece=text),
+        *required(kind=text, state=text),
+        *optional(distance=sa.Float),
+        *required(untouched=integer),
+        *optional(used_by=text),
+    )
 
 
 def create_models() -> None:
@@ -197,7 +210,8 @@ def create_models() -> None:
         *uses("_states", "_tokenizers", "tokenizer_id", nullable=False),
         *required(format=text, partial=integer, tokens_in_code=integer),
         *optional(vocab_size=integer, embedding_rows=integer),
-        *uses("_states", "_lists", "unassigned_id", "roles_id", "findings_id"),
+        *uses("_states", "_lists", "unassigned_id", "roles_id", "findings_id", "untrained_id"),
+        *optional(weights_read=integer, reference=text, head_only=integer),
     )
     op.create_table(
         "_models",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.benchmarks.fleet import Base, real_tokens, write_texts
 from tests.benchmarks.measuring import Cost, catalog, copy_of, imports, peer, peer_encoding, ratio, show, size_of
+from tests.benchmarks.weights import untrained_rows
 
 
 def first_ingest(empty, *sources):
@@ -104,6 +105,7 @@ def main(root, quick):
     catalog(database, "ingest", base("tekken", 150_000).file, base("llama4", 150_000).file)
     questions(database, root / "fleet-1000", bases[0].size)
     texts(database, bases[2], root)
+    untrained_rows(root, real["llama3"])
     if not quick:
         database, ten_thousand = fleet(10_000)
         show("Peak memory, 10,000 models", ten_thousand.megabytes, 500, "MB")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from math import inf
 from typing import Any
 
 from catalog.formats.claims import Claims, LoaderClaims, NetworkClaims, RoleClaim, RoleClaims, SizeClaims
@@ -85,6 +86,7 @@ def _network(fields: dict[str, Any]) -> NetworkClaims:
     def first_size(*keys: str) -> int | None:
         return next(filter(None, (valid_size(section.get(key)) for _, section in sections for key in keys)), None)
 
+    deviations = (section.get(key) for _, section in sections for key in ("initializer_range", "init_std"))
     return NetworkClaims(
         architectures=architectures,
         text_model_type=next(filter(None, (text_in(section, "model_type") for _, section in sections)), None),
@@ -97,6 +99,7 @@ def _network(fields: dict[str, Any]) -> NetworkClaims:
             if isinstance(tied := section.get("tie_word_embeddings"), bool)
         },
         max_positions=first_size(*_POSITION_KEYS),
+        initializer_range=next((value for value in deviations if isinstance(value, float) and 0 < value < inf), None),
         additional_rows=first_size("additional_vocab_size") or 0,
     )
 
