@@ -3,7 +3,7 @@
 from catalog.assemble.members import Group
 from catalog.assemble.merging import MergedFiles, ignores_legacy_files
 from catalog.checks.subject import LLAMA_CPP, OLLAMA, TRANSFORMERS, Loader
-from catalog.tokenizer.classes import DEFAULT_ROLES, class_named
+from catalog.tokenizer.classes import CLASS_IN_VERSION_5, DEFAULT_ROLES, class_named
 
 
 def runtime_of(group: Group, merged: MergedFiles) -> str:
@@ -29,10 +29,12 @@ def loader_of(merged: MergedFiles) -> Loader:
         return Loader()
     named = ((m.claims.loader.tokenizer_class, m.name) for m in members if m.claims.loader.tokenizer_class)
     declared, source = next(named, (None, None))
-    name = class_named(declared, next(filter(None, (loader.model_type for loader in loaders)), None))
+    model_type = next(filter(None, (loader.model_type for loader in loaders)), None)
+    name = class_named(declared, model_type)
     given = _roles_in_configs(merged)
     return Loader(
         name=name,
+        name_in_version_5=CLASS_IN_VERSION_5.get(model_type or "", name),
         declared=declared,
         source=source,
         options={key: value for loader in loaders for key, value in loader.options.items()},

@@ -123,7 +123,7 @@ class MemberReader:
         members = []
         for file in files:
             try:
-                member = self.read(file) if file.size or file.remote else None
+                member = self.read(file) if file.remote or _is_there(file) else None
             except LfsPointerError:
                 member = None
             except (FormatError, SourceError) as error:
@@ -136,6 +136,17 @@ class MemberReader:
             else:
                 members.append(member)
         return members
+
+
+def _is_there(file: File) -> bool:
+    """False for a link to a file that was never fetched. An empty file is there, and is damaged."""
+    if file.size:
+        return True
+    try:
+        with file.open():
+            return True
+    except OSError:
+        return False
 
 
 def _unreadable_weights(file: File, error: CatalogError) -> Member:

@@ -8,10 +8,12 @@ from catalog.checks.steps import has_step, steps_of, works_on_bytes
 from catalog.checks.subject import BaseFile, Subject
 from catalog.tokenizer.classes import CLASSES
 from catalog.tokenizer.merges import parse_merges
+from catalog.tokenizer.rule import RanksRule, TekkenRule
 from catalog.tokenizer.settings import Blob
+from catalog.vocabulary.kinds import PieceType
 from catalog.vocabulary.model import Finding
 from catalog.vocabulary.ranges import Span, join_spans
-from catalog.vocabulary.spelling import BYTE_ALPHABET, METASPACE
+from catalog.vocabulary.spelling import BYTE_ALPHABET, METASPACE, spell_bytes
 from catalog.vocabulary.table import PieceTable
 from catalog.vocabulary.table_cache import TableCache
 
@@ -93,9 +95,8 @@ def _broken_merges(table: PieceTable, merges: Blob, prefix_length: int, *, in_gg
     pieces = {*table.pieces, *(piece for _, piece in table.displaced)}
     if in_gguf:
         # Converters store an added token as plain text, though merges name it in the byte-level alphabet.
-        pieces.update(
-            [piece.replace(" ", "Ġ").replace("\n", "Ċ").replace("\t", "ĉ") for piece in pieces if piece.isspace()]
-        )
+        typed = zip(table.pieces, table.types or (), strict=False)
+        pieces.update(spell_bytes(piece.encode()) for piece, piece_type in typed if piece_type != PieceType.NORMAL)
     listed = parse_merges(merges.text)
     ranks = [
         rank
@@ -122,7 +123,8 @@ def _merges_file(subject: Subject, base: BaseFile) -> tuple[str, str | None]:
 
 
 def _unresolved_merges(subject: Subject, base: BaseFile, merges: Blob) -> Iterator[Finding]:
-    prefix_length = len(base.spelling.continuation_prefix) if subject.tokenizer_json else 0
+    prefix = subject.tokenizer_json.model.get("continuing_subword_prefix") if subject.tokenizer_json else None
+    prefix_length = len(prefix) if isinstance(prefix, str) else 0
     broken = _BROKEN_MERGES.get(
         base.table,
         (merges.digest, prefix_length),
@@ -193,6 +195,9 @@ def findings(subject: Subject) -> Iterator[Finding]:
     gguf = subject.gguf
     if gguf and gguf.model == "llama":
         yield from _missing_bytes(subject, base, byte_level=False)
+    # A rank file that is shorter than the alphabet is an excerpt.
+    if isinstance(base.claims.settings.rule, RanksRule | TekkenRule) and len(base.table) >= len(BYTE_ALPHABET):
+        yield from _missing_bytes(subject, base, byte_level=True)
     if not _is_bpe(subject, base):
         return
     if subject.merges and subject.merges.text not in ("[]", '[[""]]'):

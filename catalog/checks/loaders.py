@@ -23,11 +23,12 @@ LOADERS_DISAGREE = Check(
     "loaders-disagree",
     WARNING,
     fault="Transformers 4 and 5 give other ids for these files, or one of them cannot load them. Under a model's own "
-    "class, version 5 takes the added tokens from `added_tokens_decoder` alone. What version 5 itself writes and "
-    "version 4 cannot load is only info: a list in `extra_special_tokens`, and the class `TokenizersBackend`.",
+    "class, version 5 takes the added tokens from `added_tokens_decoder` alone. What official releases ship is only "
+    "info: a list in `extra_special_tokens` or the class `TokenizersBackend`, which version 4 cannot load, and an "
+    "`add_bos_token` against the post-processor, which only version 4's Llama and Gemma classes obey.",
     consequence="The model works for some of its users and not for others.",
-    remedy="List every added token in `added_tokens_decoder`; for version 4, write `additional_special_tokens` and "
-    "`PreTrainedTokenizerFast`.",
+    remedy="Make `tokenizer_config.json` agree with `tokenizer.json`; for version 4, write `additional_special_tokens` "
+    "and `PreTrainedTokenizerFast`.",
     example="A token is added to `tokenizer.json` by hand, and `tokenizer_config.json` lists only the later ones.",
     not_reported="An omitted token under `PreTrainedTokenizerFast`, or one that a role brings back at the same id.",
 )
@@ -57,7 +58,7 @@ def _ids_in_version_5(subject: Subject, base: BaseFile, config: FileClaims) -> d
 
 def _omitted_tokens(subject: Subject, base: BaseFile, config: FileClaims) -> Iterator[Finding]:
     listed, own = config.claims.tokens.added, base.claims.tokens.added or ()
-    if listed is None or subject.loader.name in (None, *GENERIC_CLASSES):
+    if listed is None or subject.loader.name_in_version_5 in (None, *GENERIC_CLASSES):
         return
     # An id that the two files give different tokens is a conflict, and is reported as that.
     pieces, ids = {entry.piece for entry in listed}, {entry.id for entry in listed}
@@ -79,16 +80,23 @@ def _omitted_tokens(subject: Subject, base: BaseFile, config: FileClaims) -> Ite
     yield LOADERS_DISAGREE.finding(fact, config.name, first.id, arguments=arguments)
 
 
-def _only_for_version_5(config: FileClaims) -> Iterator[Finding]:
-    facts = {}
+def _usual_differences(subject: Subject, config: FileClaims) -> Iterator[Finding]:
+    def finding(key: str, fact: str, other_file: str | None = None) -> Finding:
+        arguments: dict[str, object] = {"file": config.name, "key": key, "other_file": other_file, "spans": []}
+        return LOADERS_DISAGREE.finding(f"{config.name} {fact}", config.name, arguments=arguments, severity=INFO)
+
     if config.claims.loader.lists_extra_tokens:
-        facts["extra_special_tokens"] = "has a list in extra_special_tokens"
+        yield finding("extra_special_tokens", "has a list in extra_special_tokens, which transformers 4 cannot load")
     if config.claims.loader.tokenizer_class == "TokenizersBackend":
-        facts["tokenizer_class"] = "names the class TokenizersBackend"
-    for key, fact in facts.items():
-        arguments: dict[str, object] = {"file": config.name, "key": key, "other_file": None, "spans": []}
-        fact = f"{config.name} {fact}, which transformers 4 cannot load"
-        yield LOADERS_DISAGREE.finding(fact, config.name, arguments=arguments, severity=INFO)
+        yield finding("tokenizer_class", "names the class TokenizersBackend, which transformers 4 cannot load")
+    flag = config.claims.settings.properties.get("add_bos")
+    if (
+        subject.tokenizer_json
+        and subject.loader.name in LLAMA_CLASSES
+        and flag not in (None, subject.properties.get("add_bos"))
+    ):
+        fact = f"sets add_bos_token to {flag}, which transformers 4 obeys, while 5 follows the post-processor"
+        yield finding("add_bos_token", f"{fact} in {subject.base_source}", subject.base_source)
 
 
 def findings(subject: Subject) -> Iterator[Finding]:
@@ -100,4 +108,4 @@ def findings(subject: Subject) -> Iterator[Finding]:
     elif base and config and subject.tokenizer_json:
         yield from _omitted_tokens(subject, base, config)
     if config:
-        yield from _only_for_version_5(config)
+        yield from _usual_differences(subject, config)

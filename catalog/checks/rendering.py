@@ -37,7 +37,7 @@ class Rendering:
 
 
 def _joined(results: Sequence[Rendered]) -> str:
-    return SEPARATOR.join(result.text for result in results if result.text)
+    return SEPARATOR.join(dict.fromkeys(result.text for result in results if result.text))
 
 
 def _all_crashed(results: Sequence[Rendered]) -> bool:

@@ -58,6 +58,7 @@ _SHOWN = 5
 _IMAGE_NAME = re.compile(
     r"[<\[][|｜]?(?:image|img)(?:_?(?:pad|soft_token|token|placeholder|context))?[|｜]?[>\]]", re.I
 )
+_PATCH_NAME = re.compile("patch|context|soft_token|media_pad", re.I)
 
 
 def _label(claim: ResolvedRole) -> str:
@@ -204,6 +205,9 @@ def _image_token(subject: Subject) -> ResolvedRole | None:
 def _image_mismatch(subject: Subject) -> Iterator[Finding]:
     claims = subject.checked_roles("image")
     if not claims or any(claim.claimed_by is ClaimSource.TOKENIZER for claim in claims):
+        return
+    # Llama 4's processor, among others, expands its image token into patch tokens, and the config names those.
+    if any(_PATCH_NAME.search(claim.piece or "") for claim in claims):
         return
     reference = _image_token(subject)
     if reference and reference not in _Tokens(claims):

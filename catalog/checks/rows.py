@@ -1,6 +1,7 @@
 """Faults that a few rows of the weights show. On the Hub they need --weights, which makes a local copy."""
 
 import logging
+import re
 from collections.abc import Iterator
 
 from catalog.checks.check import WARNING, Check, quoted
@@ -11,7 +12,7 @@ from catalog.errors import CatalogError
 from catalog.vocabulary.model import Finding
 from catalog.vocabulary.tokens import Token
 from catalog.weights.matrix import Matrix
-from catalog.weights.states import FRESH, NOT_FINITE, ZERO, RowState
+from catalog.weights.states import FRESH, NOT_FINITE, ZERO, Estimate, RowState
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +28,11 @@ TIED_HEAD_DIFFERS = Check(
 ROW_UNTRAINED = Check(
     "row-untrained",
     WARNING,
-    fault="A token that the chat template emits has an embedding row that is zero or not finite. "
-    "With `--weights`, also one that is fresh from a resize or was never trained.",
-    consequence="The model cannot tell such tokens apart, and fine-tuning with a frozen embedding can give NaN.",
+    fault="A token that the chat template emits has an embedding row that is zero or not finite; or the token that "
+    "closes a reply has such a row in the head. With `--weights`, also a token that is fresh from a resize or was "
+    "never trained.",
+    consequence="The model cannot tell such tokens apart or write them, and fine-tuning with a frozen embedding can "
+    "give NaN.",
     remedy="Use the instruction-tuned model, or set these rows to the mean row and train the embedding and the head.",
     example="Llama 3's base model is given the chat template of its instruction-tuned twin.",
     not_reported="The pad token; image, audio and video tokens, whose rows the model replaces.",
@@ -38,7 +41,7 @@ CHECKS = (TIED_HEAD_DIFFERS, ROW_UNTRAINED)
 
 _ZERO = 1e-12
 _SAMPLED_ROWS = 16
-_MEDIA = ("image", "img", "audio", "video", "vision")
+_MEDIA = re.compile("image|img|audio|video|vision", re.I)
 # The configs of these model types tie unless told otherwise, and transformers 4 saves no key for that.
 _TIED_BY_DEFAULT = """bloom cohere cohere2 ernie4_5 falcon gemma gemma2 gemma3_text gemma3n_text gpt2 gpt_bigcode
 gpt_neo lfm2 mamba mpt opt recurrent_gemma smollm3 starcoder2 xglm"""
@@ -46,10 +49,9 @@ gpt_neo lfm2 mamba mpt opt recurrent_gemma smollm3 starcoder2 xglm"""
 
 def template_tokens(subject: Subject) -> list[Token]:
     """The tokens that the templates emit and whose rows the model reads."""
-    closer = closer_of(subject)
-    # A pad that also closes replies is read like any other marker.
-    idle = {c.token_id for c in subject.roles if c.role == "pad" and not (closer and closer.id == c.token_id)}
-    idle |= {claim.token_id for claim in subject.roles if any(word in claim.role for word in _MEDIA)}
+    # An embedding keeps the pad's row at zero by design.
+    idle = {claim.token_id for claim in subject.roles if claim.role == "pad" or _MEDIA.search(claim.role)}
+    idle |= {token.id for token in subject.emitted if _MEDIA.search(token.piece)}
     tokens = (token for token in subject.emitted if token.id is not None and token.id not in idle)
     return sorted((token for token in tokens if token.data.strip()), key=lambda token: token.id or 0)
 
@@ -63,6 +65,21 @@ def untrained_finding(embedding: Matrix, token: Token, state: str, words: str) -
     return ROW_UNTRAINED.finding(fact, source, token.id, arguments=arguments)
 
 
+def _blank_rows(matrix: Matrix, candidates: list[Token]) -> Iterator[Finding]:
+    tokens = {token.id: token for token in candidates if token.id is not None and token.id < matrix.rows}
+    if not tokens:
+        return
+    import numpy as np
+
+    from catalog.weights.rows import read_rows
+
+    for token, row in zip(tokens.values(), read_rows(matrix, list(tokens)), strict=True):
+        if not np.isfinite(row).all():
+            yield untrained_finding(matrix, token, NOT_FINITE, "not finite")
+        elif np.abs(row).max() <= _ZERO:
+            yield untrained_finding(matrix, token, ZERO, "all zero")
+
+
 def _never_learnt(row: RowState) -> str | None:
     """In words, what a reading of every row says against a token whose embedding is finite and not zero."""
     if row.state in (ZERO, NOT_FINITE):
@@ -72,22 +89,26 @@ def _never_learnt(row: RowState) -> str | None:
     return "like those that were never trained" if row.untouched else None
 
 
+def _estimated_rows(embedding: Matrix, tokens: list[Token], estimate: Estimate) -> Iterator[Finding]:
+    rows: dict[int | None, RowState] = {row.token_id: row for row in estimate.rows}
+    for token in tokens:
+        if (row := rows.get(token.id)) and (words := _never_learnt(row)):
+            yield untrained_finding(embedding, token, row.state, words)
+
+
 def _untrained_rows(subject: Subject, embedding: Matrix) -> Iterator[Finding]:
-    tokens = {t.id: t for t in template_tokens(subject) if t.id is not None and t.id < embedding.rows}
-    if not tokens:
-        return
-    import numpy as np
-
-    from catalog.weights.rows import read_rows
-
-    estimated = {row.token_id: row for row in subject.estimate.rows} if subject.estimate else {}
-    for token, row in zip(tokens.values(), read_rows(embedding, list(tokens)), strict=True):
-        if not np.isfinite(row).all():
-            yield untrained_finding(embedding, token, "not-finite", "not finite")
-        elif np.abs(row).max() <= _ZERO:
-            yield untrained_finding(embedding, token, "zero", "all zero")
-        elif (judged := estimated.get(token.id or 0)) and (words := _never_learnt(judged)):
-            yield untrained_finding(embedding, token, judged.state, words)
+    """One finding for a token, from the surest sign."""
+    tokens, closer, head = template_tokens(subject), closer_of(subject), subject.weights.head
+    found = list(_blank_rows(embedding, tokens))
+    # The other markers are only read, so the head's sample needs no row of theirs.
+    if head and closer and closer in tokens:
+        found.extend(_blank_rows(head, [closer]))
+    if subject.estimate:
+        found.extend(_estimated_rows(embedding, tokens, subject.estimate))
+    by_id: dict[int | None, Finding] = {}
+    for finding in found:
+        by_id.setdefault(finding.token_id, finding)
+    yield from by_id.values()
 
 
 def _sampled_ids(subject: Subject, rows: int) -> list[int]:

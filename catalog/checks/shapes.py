@@ -53,19 +53,24 @@ def _rows_fact(matrices: list[Matrix]) -> str:
 
 def _against_config(subject: Subject, config: FileClaims, size: int) -> Iterator[Finding]:
     embedding, head, _ = subject.weights
-    if embedding is None:
+    # A speech model has a head for its tokens and no embedding.
+    is_ctc = any(name.endswith("ForCTC") for name in subject.network.architectures)
+    if embedding is None and not is_ctc:
         return
-    extra = _EXTRA_ROWS.get(subject.network.text_model_type or "", 0)
     sizes = (size, size + subject.network.additional_rows)
-    # The size that each matrix asks for. A quantized head may be packed or transposed.
-    wanted = {embedding: embedding.rows - extra} | ({head: head.rows} if head and head.float_type else {})
+    wanted: dict[Matrix, int] = {}
+    if embedding:
+        wanted[embedding] = embedding.rows - _EXTRA_ROWS.get(subject.network.text_model_type or "", 0)
+    # A quantized head may be packed or transposed.
+    if head and head.float_type:
+        wanted[head] = head.rows
     if wrong := [matrix for matrix, rows in wanted.items() if rows not in sizes]:
         key = config.claims.sizes.vocab_size_key
         agreed = len(set(wanted.values())) == 1 and not subject.network.additional_rows
         arguments = {
             "file": config.name,
             "key": key,
-            "value": wanted[embedding] if agreed else None,
+            "value": wanted[wrong[0]] if agreed else None,
             "vocab_size": size,
             "tensors": _tensors(wrong),
         }

@@ -23,7 +23,8 @@ TURN_END_NOT_EOS = Check(
     consequence="The model ends its reply and generation runs on.",
     remedy="Add its id to `eos_token_id` in `generation_config.json`, or make it the eos or eot token in GGUF.",
     example="The template closes replies with `<|eot_id|>`, and the only eos is `<|end_of_text|>`.",
-    not_reported="A stop token anywhere between a reply and the next user message, or directly after a final reply.",
+    not_reported="A stop token anywhere between a reply and the next user message, or directly after a final reply; "
+    "a closer in `stop_strings`, though vLLM seems not to read that key.",
 )
 CHECKS = (TURN_END_NOT_EOS,)
 

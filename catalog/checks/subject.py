@@ -63,6 +63,7 @@ class Loader(NamedTuple):
 
     name: str | None = None
     """Without `Fast`. None if the files do not show it, or if it is the model's own code."""
+    name_in_version_5: str | None = None
     declared: str | None = None
     source: str | None = None
     options: Mapping[str, object] = {}

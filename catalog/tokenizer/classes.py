@@ -100,3 +100,14 @@ LLAMA_CLASSES = ("LlamaTokenizer", "CodeLlamaTokenizer", "GemmaTokenizer")
 """They assume SentencePiece's spelling, and put the bos before a text unless told otherwise."""
 GENERIC_CLASSES = ("PreTrainedTokenizer", "TokenizersBackend")
 """They take tokenizer.json as it is."""
+
+# For these model types, transformers 5 loads a class of its own choice, whichever one the files declare.
+_GENERIC_IN_VERSION_5 = """aria ernie4_5 ernie4_5_moe flex_olmo fuyu glm glm4 glm4_moe glm4v glm4v_moe got_ocr2
+gpt_bigcode granite granitemoe granitemoehybrid granitemoeshared internlm2 internlm3 jamba kimi_linear llava llava_next
+minicpm3 minicpmv minimax_m2 ministral ministral3 mistral mistral3 mixtral modernbert molmo molmo2 nemotron olmo2
+olmo3 persimmon phi3 phi3_v phimoe pix2struct pixtral smolvlm stablelm umt5 vipllava voxtral"""
+CLASS_IN_VERSION_5 = {
+    **dict.fromkeys(_GENERIC_IN_VERSION_5.split(), "TokenizersBackend"),
+    **dict.fromkeys(("qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text"), "Qwen3_5Tokenizer"),
+    "qwen2": "Qwen2Tokenizer",
+}

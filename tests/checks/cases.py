@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from tests.models import CHATML, CLOSE, EMBEDDING, END, LFS_POINTER, LLAMA, MERGES, OPEN, PIECES, weights, with_rows
-from tests.writers import added, decoder, safetensors, tokenizer_json
+from tests.writers import added, decoder, ranks, safetensors, tokenizer_json
 
 TOKENS = (END, OPEN, CLOSE)
 VOCAB = {piece: at for at, piece in enumerate(PIECES)}
@@ -185,6 +185,27 @@ FAULTS = [
     ("loaders-disagree", 400, None, listed(END, CLOSE, tokenizer_class="Qwen2Tokenizer")),
     ("loaders-disagree", None, None, {"settings": {"extra_special_tokens": ["<|im_start|>"]}}),
     ("loaders-disagree", None, None, {"settings": {"tokenizer_class": "TokenizersBackend"}}),
+    (
+        "loaders-disagree",
+        400,
+        None,
+        listed(END, CLOSE, tokenizer_class="PreTrainedTokenizerFast") | {"config": {"model_type": "qwen2"}},
+    ),
+    (
+        "loaders-disagree",
+        None,
+        None,
+        tokenizer(pre_tokenizer=None) | {"settings": LLAMA_CLASS | {"add_bos_token": True}},
+    ),
+    ("size-mismatch", None, None, stored(LLAMA | {"architectures": ["Wav2Vec2ForCTC"]}, None, head=EMBEDDING[:402])),
+    ("row-untrained", 401, None, stored(UNTIED, head=with_rows([400, 401], 0))),
+    ("weights-unreadable", None, None, {"model_safetensors": b""}),
+    (
+        "bytes-missing",
+        None,
+        None,
+        alone(None) | {"tokenizer_model": ranks([b"no tab", *(bytes([byte]) for byte in range(256) if byte != 9)])},
+    ),
     ("json-not-strict", None, None, {"config": '{"limits": [0, -Infinity]}'}),
     ("json-not-strict", None, None, {"tokenizer": json.dumps(tokenizer(model={"dropout": float("nan")})["tokenizer"])}),
     ("piece-conflict", 7, None, around(before=END | {"id": 7})),
@@ -355,6 +376,12 @@ SOUND = {
     "a class of its own": {"settings": LLAMA_CLASS | {"auto_map": {"AutoTokenizer": ["m.T", None]}}},
     "an omission under the generic class": listed(END, CLOSE, tokenizer_class="PreTrainedTokenizerFast"),
     "an omission that a role fills": listed(END, OPEN, tokenizer_class="Qwen2Tokenizer"),
+    "an omission where version 5 takes the generic class": listed(END, CLOSE, tokenizer_class="GPT2Tokenizer")
+    | {"config": {"model_type": "granite"}},
+    "the config names the patch token": {
+        "tokens": (*TOKENS, added(402, "<|patch|>"), added(403, "<|image|>")),
+        "config": {"image_token_index": 402},
+    },
     "NaN in a string": {"config": {"note": "NaN or Infinity"}},
     "a banned padding row": {"generation_config": {"eos_token_id": 401, "bad_words_ids": [[415]]}},
     "a Unigram over bytes": alone(unigram(PIECES[:256]) | {"pre_tokenizer": {"type": "ByteLevel"}}),

@@ -24,7 +24,7 @@ _TEXT_CONFIGS = (
 _ROLE_KEY = re.compile(r"(.+)_token_(?:id|index)")
 _FEW_KEYS = 200
 _ID_LISTS = ("bad_words_ids", "force_words_ids", "suppress_tokens", "begin_suppress_tokens")
-_POSITION_KEYS = ("max_position_embeddings", "n_positions")
+_POSITION_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")
 
 
 def _text_configs(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
