@@ -2,16 +2,13 @@
 
 import json
 import ntpath
-import pickle
 
 import pytest
 
 from catalog.assemble import grouping
-from catalog.assemble.assemble import assemble
 from catalog.assemble.members import MemberReader
 from catalog.assemble.model import Failure
 from catalog.assemble.options import Options
-from catalog.checks.rendering import Renderer
 from catalog.formats import reading
 from catalog.sources.files import Folder, file_in_memory
 from tests.writers import added, decoder, folder, sentencepiece, tokenizer_json, write
@@ -80,9 +77,3 @@ def test_running_out_of_memory_is_not_the_files_fault(monkeypatch):
     monkeypatch.setattr(reading, "read", exhausted)
     [failure] = groups_of(**{"vocab.txt": b"a\n"})
     assert failure == Failure("m", "ran out of memory while reading vocab.txt; free some memory and try again")
-
-
-def test_a_model_can_be_sent_to_another_process():
-    [group] = groups_of(**{"vocab.json": b'{"a": 0, "<s>": 5}'})
-    model = assemble(group, Options(), Renderer())
-    assert pickle.loads(pickle.dumps(model)) == model

@@ -195,7 +195,7 @@ FAULTS = [
         "loaders-disagree",
         None,
         None,
-        tokenizer(pre_tokenizer=None) | {"settings": LLAMA_CLASS | {"add_bos_token": True}},
+        tokenizer(pre_tokenizer=None, post_processor=None) | {"settings": LLAMA_CLASS | {"add_bos_token": True}},
     ),
     ("size-mismatch", None, None, stored(LLAMA | {"architectures": ["Wav2Vec2ForCTC"]}, None, head=EMBEDDING[:402])),
     ("row-untrained", 401, None, stored(UNTIED, head=with_rows([400, 401], 0))),
