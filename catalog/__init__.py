@@ -7,6 +7,7 @@ from catalog.errors import CatalogError, IncompleteCheckError
 if TYPE_CHECKING:
     from catalog.api.catalog import Catalog
     from catalog.records import (
+        AssignRow,
         CheckReport,
         Comparison,
         CompatRow,
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
         DecodeRow,
         DiffRow,
         EncodeRow,
+        ExportRow,
         FindingRow,
+        FixReport,
+        FixRow,
         FreeRow,
         HistoryRow,
         IngestRow,
@@ -38,6 +42,7 @@ if TYPE_CHECKING:
     )
 
 __all__ = [
+    "AssignRow",
     "Catalog",
     "CatalogError",
     "CheckReport",
@@ -48,7 +53,10 @@ __all__ = [
     "DecodeRow",
     "DiffRow",
     "EncodeRow",
+    "ExportRow",
     "FindingRow",
+    "FixReport",
+    "FixRow",
     "FreeRow",
     "HistoryRow",
     "IncompleteCheckError",

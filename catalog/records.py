@@ -328,3 +328,35 @@ class UntrainedReport:
             return f"{estimate}. It {self.doubt}."
         caveat = f"; {self.doubt}" if self.doubt else ""
         return f"{estimate}. A distance is 0 at {self.reference}, and 1 for a typical token{caveat}."
+
+
+@_record
+class AssignRow:
+    token_id: int
+    piece: str
+    was: str | None
+    """The token that had this id, if any. For a name that the model already had, the name itself."""
+    needs_resize: bool
+
+
+@_record
+class ExportRow:
+    path: str
+
+
+@_record
+class FixRow:
+    code: str
+    source: str | None
+    status: str
+    """`fixed` or `skipped`."""
+    message: str
+    """What was changed, or what a person must decide."""
+
+
+@_record
+class FixReport:
+    rows: tuple[FixRow, ...]
+    diff: str
+    """For a dry run, the changes as a unified diff."""
+    not_checked: tuple[str, ...]

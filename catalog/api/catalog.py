@@ -22,6 +22,7 @@ from catalog.inputs.dates import parse_day
 from catalog.inputs.ids import parse_logged_ids
 from catalog.inputs.texts import Text, TextFile, read_texts, require_unicode
 from catalog.records import (
+    AssignRow,
     CheckReport,
     Comparison,
     CompatRow,
@@ -30,7 +31,10 @@ from catalog.records import (
     DecodeRow,
     DiffRow,
     EncodeRow,
+    ExportRow,
     FindingRow,
+    FixReport,
+    FixRow,
     FreeRow,
     HistoryRow,
     IngestRow,
@@ -361,6 +365,60 @@ class Catalog:
 
         with Resolver(self._database) as resolver:
             return check(resolver, _places(targets), ignore, None if base is None else os.fspath(base), weights=weights)
+
+    def assign(
+        self,
+        target: Place,
+        *names: str,
+        output: Place,
+        ids: Sequence[int] = (),
+        roles: Mapping[str, str] | None = None,
+        special: bool = True,
+        weights: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> list[AssignRow]:
+        """Write the model to `output` with these tokens. `ids` go to the first names, and `roles` has names by role."""
+        from catalog.repair.assign import Request, assign
+
+        request = Request(names, ids, roles or {}, special, weights)
+        with Resolver(self._database) as resolver:
+            return assign(resolver, os.fspath(target), request, Path(output), progress)
+
+    def fix(
+        self,
+        target: Place,
+        *,
+        output: Place | None = None,
+        in_place: bool = False,
+        only: Sequence[str] = (),
+        dry_run: bool = False,
+    ) -> list[FixRow]:
+        """The rows of `fix_report`."""
+        return list(self.fix_report(target, output=output, in_place=in_place, only=only, dry_run=dry_run).rows)
+
+    def fix_report(
+        self,
+        target: Place,
+        *,
+        output: Place | None = None,
+        in_place: bool = False,
+        only: Sequence[str] = (),
+        dry_run: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> FixReport:
+        """Mend the findings that have one right answer, into `output` or in place. A dry run gives a diff instead."""
+        from catalog.repair.fix import Request, fix
+
+        request = Request(None if output is None else Path(output), in_place, only, dry_run)
+        with Resolver(self._database) as resolver:
+            return fix(resolver, os.fspath(target), request, progress)
+
+    def export(self, target: Place, *, output: Place, preset: str | None = None) -> list[ExportRow]:
+        """Write Hugging Face tokenizer files. Where they encode otherwise than the source goes to the log."""
+        from catalog.repair.export import export
+
+        with Resolver(self._database, Options(preset=preset)) as resolver:
+            return export(resolver, os.fspath(target), Path(output))
 
     def scripts(self, *models: Place) -> list[ScriptRow]:
         from catalog.reports.scripts import scripts

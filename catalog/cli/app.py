@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from catalog.cli import check, compare, ingest, known, look, texts, upkeep, weights
+from catalog.cli import check, compare, ingest, known, look, repair, texts, upkeep, weights
 from catalog.cli.printer import CheckFormat
 from catalog.cli.sql import PairedParameters, sql
 from catalog.cli.wiring import DbOption, add_commands
@@ -79,6 +79,6 @@ add_commands(app, texts.decode, panel=TEXT, cls=_TakesNegativeNumbers)
 add_commands(app, texts.count, panel=TEXT)
 add_commands(app, compare.diff, compare.compat, compare.similar, compare.conflicts, compare.remap, panel=COMPARE)
 add_commands(app, check.check, panel=PREPARE, formats=CheckFormat)
-add_commands(app, compare.free, weights.untrained, panel=PREPARE)
+add_commands(app, compare.free, weights.untrained, repair.assign, repair.fix, repair.export, panel=PREPARE)
 add_commands(db, upkeep.path, upkeep.verify, upkeep.backup, upkeep.compact, upkeep.merge)
 app.add_typer(db, name="db", rich_help_panel=KEEP)

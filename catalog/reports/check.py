@@ -94,6 +94,10 @@ def _of_files(read: Read) -> _Checked:
     return _Checked(identity.name, identity.origin, paths, model.findings, list(_gaps(facts)))
 
 
+def not_checked_in(read: Read) -> list[str]:
+    return _of_files(read).gaps
+
+
 def _with_base(checked: _Checked, adapter: Target, base: Base | None) -> _Checked:
     if base is None:
         name = adapter.properties[BASE_PROPERTY]

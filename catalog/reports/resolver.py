@@ -55,7 +55,7 @@ def _is_out_of_reach(path: str) -> bool:
     return False
 
 
-def _place_and_choice(target: str) -> tuple[str, str | None]:
+def place_and_choice(target: str) -> tuple[str, str | None]:
     """`PLACE#NAME` is one of the models in a place."""
     place, _, chosen = target.rpartition("#")
     return (place, storable(chosen)) if place and chosen and not _exists(target) else (target, None)
@@ -165,7 +165,7 @@ class Resolver(ExitStack):
             return False
         if target.startswith("hf://"):
             return True
-        place, chosen = _place_and_choice(target)
+        place, chosen = place_and_choice(target)
         if not _exists(place):
             return _is_out_of_reach(place) and not self.is_stored(target)
         if chosen and (self.is_stored(target) or self._is_catalog(place)):
@@ -185,7 +185,7 @@ class Resolver(ExitStack):
         return Found(self._temporary, names, len(names) == 1)
 
     def _stored(self, target: str, *, globs: bool) -> Found:
-        place, chosen = (target, None) if self.stored_only else _place_and_choice(target)
+        place, chosen = (target, None) if self.stored_only else place_and_choice(target)
         if chosen and not self.is_stored(target) and self._is_catalog(place):
             with private_copy(Path(place)) as other, other.reading() as connection:
                 try:
@@ -250,7 +250,7 @@ class Resolver(ExitStack):
     def read(self, targets: Sequence[str], *, one_model: bool = False) -> Iterator[Read]:
         """The models in targets that are files, read as `ingest` reads them."""
         places_by_choice: dict[str | None, list[str]] = {}
-        for place, chosen in map(_place_and_choice, targets):
+        for place, chosen in map(place_and_choice, targets):
             places_by_choice.setdefault(chosen, []).append(place)
         for chosen, places in places_by_choice.items():
             names = []

@@ -27,6 +27,8 @@ class File:
     given: bool = False
     """The user named this file, so it is never passed over."""
     remote: bool = False
+    path: str | None = None
+    """Where it lies, if it is a file on this machine."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +96,7 @@ def local_file(path: str | Path, name: str, origin: str | None = None, *, given:
     except OSError:
         size, stamp = 0, None
     opener = partial(_open_regular_file, os.fspath(path))
-    return File(printable_path(name), origin or printable_path(path), opener, size, stamp, given)
+    return File(printable_path(name), origin or printable_path(path), opener, size, stamp, given, path=os.fspath(path))
 
 
 def file_in_memory(data: bytes, name: str, origin: str) -> File:

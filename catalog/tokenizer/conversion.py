@@ -10,9 +10,9 @@ from catalog.errors import CannotEncodeError
 from catalog.tokenizer.definition import Definition
 from catalog.tokenizer.encoder import usable_rule
 from catalog.tokenizer.engines import named_class, ranks, sentencepiece_model, tokenizer_json
-from catalog.tokenizer.engines.entries import base_entries, base_scores
+from catalog.tokenizer.engines.entries import AddedToken, base_entries, base_scores, role_tokens
 from catalog.tokenizer.engines.llama_cpp import bpe, scored_bpe, unigram, wordpiece
-from catalog.tokenizer.engines.llama_cpp.special_tokens import role_token
+from catalog.tokenizer.engines.llama_cpp.special_tokens import default_ids, role_token
 from catalog.tokenizer.engines.llama_cpp.vocabulary import BPE_MODELS, Vocabulary
 from catalog.tokenizer.engines.pipeline import Pipeline, around
 from catalog.tokenizer.engines.scored_pipeline import scored_pipeline
@@ -53,20 +53,42 @@ def _from_gguf(definition: Definition, rule: GgufRule) -> Pipeline:
         pieces, unknown = vocabulary.pieces, role_token(definition, rule, "unk")
         types = types_of(rule.types, len(pieces))
         plain = scored_pipeline(specs, pieces, base_scores(definition, pieces), types, unknown.id if unknown else None)
-    return replace(plain, added=vocabulary.markers, post_processor=around(*vocabulary.ends()))
+    # Decoding prints a user-defined token, and may skip any other marker.
+    types = types_of(rule.types, len(vocabulary.pieces))
+    added = [token._replace(special=types[token.id] != PieceType.USER_DEFINED) for token in vocabulary.markers]
+    return replace(plain, added=added, post_processor=around(*vocabulary.ends()))
 
 
-def tokenizer_json_text(definition: Definition) -> str:
+def pipeline_of(definition: Definition) -> Pipeline:
     """Without truncation, padding and dropout."""
     match rule := usable_rule(definition.rule):
         case TokenizerJsonRule():
-            return tokenizer_json.pipeline(definition, rule).text()
+            return tokenizer_json.pipeline(definition, rule)
         case ClassRule():
-            return named_class.pipeline(definition, rule).text()
+            return named_class.pipeline(definition, rule)
         case RanksRule() | TekkenRule():
-            return ranks.pipeline(definition, rule).text()
+            return ranks.pipeline(definition, rule)
         case SentencePieceRule():
-            return _from_sentencepiece(definition, rule).text()
+            return _from_sentencepiece(definition, rule)
         case GgufRule():
-            return _from_gguf(definition, rule).text()
+            return _from_gguf(definition, rule)
     raise CannotEncodeError("its stored rule is damaged; ingest its files again")
+
+
+def tokenizer_json_text(definition: Definition) -> str:
+    return pipeline_of(definition).text()
+
+
+def role_tokens_of(definition: Definition) -> dict[str, AddedToken]:
+    """By role, with the defaults of llama.cpp or of the named class, which the generic class would not supply."""
+    found = {role: token for role in definition.roles for token in role_tokens(definition, role)}
+    match rule := usable_rule(definition.rule):
+        case ClassRule():
+            return named_class.roles_of(definition, rule)
+        case GgufRule():
+            # The default bos and eos of a gpt2 file are just id 11, and BERT's bos is its cls.
+            defaults = () if rule.model in BPE_MODELS else default_ids(rule)
+            found |= {role: token for role in defaults if (token := role_token(definition, rule, role))}
+            if rule.model == "bert" and "bos" in found:
+                found.setdefault("cls", found.pop("bos"))
+    return found

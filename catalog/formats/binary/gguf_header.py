@@ -7,8 +7,8 @@ from typing import Any, BinaryIO
 from catalog.errors import FormatError
 from catalog.vocabulary import limits
 
-_STRING, _ARRAY = 8, 9
-_SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+STRING, ARRAY = 8, 9
+SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _CHUNK = 2**20
 _MAX_DIMENSIONS = 16
 _DEFAULT_ALIGNMENT = 32
@@ -16,6 +16,9 @@ _DEFAULT_ALIGNMENT = 32
 
 @dataclass
 class Header:
+    version: int = 3
+    value_spans: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Where each key's type code starts in `data`, and where its value ends."""
     fields: dict[str, Any] = field(default_factory=dict)
     """Strings are bytes, since a token need not be UTF-8."""
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
@@ -26,12 +29,14 @@ class Header:
     data: bytes = b""
 
     @property
+    def alignment(self) -> int:
+        declared = self.fields.get("general.alignment")
+        return declared if type(declared) is int and declared >= 1 else _DEFAULT_ALIGNMENT
+
+    @property
     def data_start(self) -> int:
         """The tensors follow the header, at the next multiple of the alignment."""
-        alignment = self.fields.get("general.alignment")
-        if type(alignment) is not int or alignment < 1:
-            alignment = _DEFAULT_ALIGNMENT
-        return len(self.data) + -len(self.data) % alignment
+        return len(self.data) + -len(self.data) % self.alignment
 
 
 class _Cursor:
@@ -86,20 +91,20 @@ class _Cursor:
         return found
 
     def value(self, value_type: int, depth: int = 0) -> Any:
-        if value_type == _STRING:
+        if value_type == STRING:
             return self.strings(1)[0]
-        if value_type in _SCALARS:
-            return self.number(_SCALARS[value_type])
-        if value_type != _ARRAY:
+        if value_type in SCALARS:
+            return self.number(SCALARS[value_type])
+        if value_type != ARRAY:
             raise FormatError(f"its GGUF header has the unknown value type {value_type}; download it again")
         limits.check_nesting(depth + 1)
         item_type, count = self.number("I"), self.number(self.length_code)
         self.check_fits(count)
         limits.check_count(count)
-        if item_type == _STRING:
+        if item_type == STRING:
             return self.strings(count)
-        if item_type in _SCALARS:
-            return list(self.numbers(_SCALARS[item_type], count))
+        if item_type in SCALARS:
+            return list(self.numbers(SCALARS[item_type], count))
         return [self.value(item_type, depth + 1) for _ in range(count)]
 
 
@@ -116,6 +121,7 @@ def read_header(stream: BinaryIO, file_size: int) -> Header:
         raise FormatError(
             f"GGUF version {version} is not one of 1 to 3; upgrade vocab-catalog, or download the file again"
         )
+    header.version = version
     cursor.length_code = "I" if version == 1 else "Q"
     tensor_count, key_count = cursor.numbers(cursor.length_code, 2)
     # A tensor's description takes at least 20 bytes, and a key with its value 9.
@@ -127,7 +133,9 @@ def read_header(stream: BinaryIO, file_size: int) -> Header:
             raise FormatError("its GGUF header has a key without a name, so it is damaged; download it again")
         if key in header.fields:
             header.repeated_keys.append(repr(key))
+        start = cursor.at
         header.fields[key] = cursor.value(cursor.number("I"))
+        header.value_spans[key] = (start, cursor.at)
     for _ in range(tensor_count):
         name, dimensions = cursor.strings(1)[0].decode(errors="replace"), cursor.number("I")
         if not name or dimensions > _MAX_DIMENSIONS:

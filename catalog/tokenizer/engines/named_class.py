@@ -100,6 +100,10 @@ def pipeline(definition: Definition, rule: ClassRule) -> Pipeline:
     return _build(definition, rule)[0]
 
 
+def roles_of(definition: Definition, rule: ClassRule) -> dict[str, AddedToken]:
+    return _build(definition, rule)[1]
+
+
 def _flags_are_unset(definition: Definition, token: AddedToken | None) -> bool:
     return token is not None and not any(
         run.first_id <= token.id <= run.last_id and run.lstrip is not None for run in definition.added

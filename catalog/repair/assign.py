@@ -1,0 +1,189 @@
+"""`assign`: new names for free ids."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from catalog.checks.check import WARNING, quoted
+from catalog.errors import CannotEncodeError, UsageError
+from catalog.records import AssignRow
+from catalog.repair import added_lists, base_files
+from catalog.repair.draft import Draft
+from catalog.repair.new_folder import require_new_or_empty, write_model
+from catalog.repair.original import Original, find_original
+from catalog.repair.read_back import new_findings, refuse_errors, require_tokens
+from catalog.repair.roles import require_settable, set_role
+from catalog.repair.slots import Slot, choose_slots, require_usable
+from catalog.repair.staging import Progress
+from catalog.repair.tokens import ModelTokens
+from catalog.reports.free import free
+from catalog.reports.resolver import Resolver
+from catalog.sources.files import File
+from catalog.tokenizer.bounded import BoundedEncoder
+from catalog.tokenizer.engines.entries import AddedToken
+from catalog.tokenizer.probes import PROBES
+from catalog.vocabulary.kinds import MARKER, PieceType
+from catalog.vocabulary.limits import MAX_ID
+from catalog.vocabulary.model import embedding_size
+from catalog.vocabulary.tokens import PLACEHOLDER
+
+log = logging.getLogger(__name__)
+
+_FORMATS = ("tokenizer-json", "vocab-json", "vocab-txt", "sentencepiece", "gguf")
+
+
+class Request(NamedTuple):
+    names: Sequence[str]
+    ids: Sequence[int]
+    roles: Mapping[str, str]
+    special: bool
+    weights: bool
+
+
+def _require_editable(original: Original) -> None:
+    model, where = original.model, original.read.identity.origin
+    if model.partial or model.tokenizer.vocabulary.max_id is None:
+        raise UsageError(f"{where}: its base vocabulary is missing, and must change too; fetch all its tokenizer files")
+    if model.format not in _FORMATS:
+        raise UsageError(
+            f"{where}: the format {model.format} has no place for an added token; "
+            "if the model can encode, run `catalog export` and assign in the result"
+        )
+    if original.read.identity.part:
+        raise UsageError(f"{where}: it has several vocabularies that share one list of added tokens; edit it by hand")
+    if pointers := [source.path for source in model.sources if source.format == "lfs-pointer"]:
+        raise UsageError(f"{pointers[0]}: it is a Git LFS pointer, and may list the same ids; run `git lfs pull` first")
+
+
+def _why_it_cannot_grow(original: Original) -> str | None:
+    if original.is_gguf:
+        return "a GGUF cannot grow; take an unused token with --id, or assign in the original folder and convert again"
+    if original.model.tokens_in_code:
+        return "the model's own code adds tokens at ids that no file gives; add the token in that code"
+    return None
+
+
+def _encoded(tokens: ModelTokens, texts: Sequence[str]) -> list[list[int]]:
+    with closing(BoundedEncoder()) as encoder:
+        encoder.load(tokens.definition)
+        return encoder.encode(texts)
+
+
+def _needing_no_change(tokens: ModelTokens, slots: Sequence[Slot], with_roles: set[str]) -> set[Slot]:
+    """Those that the model already has, and finds whole in a text."""
+    kept = [slot for slot in slots if slot.was == slot.name]
+    listed = {token.id for token in tokens.added}
+    # A role makes a loader list the token, so the files should too.
+    kept = [slot for slot in kept if slot.token_id in listed or slot.name not in with_roles]
+    try:
+        encoded = _encoded(tokens, [slot.name for slot in kept]) if kept else []
+    except CannotEncodeError:
+        return {slot for slot in kept if slot.token_id in listed}
+    return {slot for slot, ids in zip(kept, encoded, strict=True) if slot.token_id in ids}
+
+
+def _edit_folder(draft: Draft, tokens: ModelTokens, slots: Sequence[Slot], added: list[AddedToken], bare: bool) -> None:
+    """`bare` is for a SentencePiece file by itself, which sentencepiece alone will load."""
+    renames = {slot.was: slot.name for slot in slots if slot.was is not None and (bare or slot.was != slot.name)}
+    base_files.rename_in_base_files(draft, renames)
+    base_files.fill_holes(draft, slots)
+    if not bare:
+        added_lists.list_tokens(draft, added, renames, tokens.added)
+    elif appended := [slot for slot in slots if slot.was is None]:
+        base_files.append_to_sentencepiece(draft, draft.named("sentencepiece")[0], appended)
+
+
+def _edit(draft: Draft, tokens: ModelTokens, rows: list[AssignRow], roles: Mapping[str, str], special: bool) -> None:
+    slots = [Slot(row.token_id, row.piece, row.was) for row in rows]
+    with_roles = set(roles.values())
+    unchanged = _needing_no_change(tokens, slots, with_roles)
+
+    def as_added(slot: Slot) -> AddedToken:
+        if slot in unchanged and (own := [token for token in tokens.added if token.id == slot.token_id]):
+            return own[0]
+        # Decoding can skip special tokens, which would take an ordinary word out of every reply.
+        is_word = slot.was == slot.name and slot.token_id not in tokens.reserved and not MARKER.fullmatch(slot.name)
+        return AddedToken(slot.token_id, slot.name, special=slot.name in with_roles or (special and not is_word))
+
+    added = {slot.name: as_added(slot) for slot in slots}
+    changing = [slot for slot in slots if slot not in unchanged]
+    if changing and draft.original.is_gguf:
+        types = {True: PieceType.CONTROL, False: PieceType.USER_DEFINED}
+        draft.gguf.set_tokens({slot.token_id: (slot.name, types[added[slot.name].special]) for slot in changing})
+    elif changing:
+        bare = not roles and list(draft.formats.values()) == ["sentencepiece"]
+        _edit_folder(draft, tokens, changing, [added[slot.name] for slot in changing], bare)
+    beyond = {row.piece for row in rows if row.needs_resize}
+    for role, name in roles.items():
+        set_role(draft, tokens, role, added[name], needs_resize=name in beyond)
+
+
+def _require_same_encoding(before: ModelTokens, after: ModelTokens, rows: Sequence[AssignRow]) -> None:
+    names = [row.piece for row in rows]
+    touched = {*names, *(row.was for row in rows if row.was)}
+    texts = [text for text in (*PROBES, *before.reserved.values()) if not any(name in text for name in touched)]
+    try:
+        old = _encoded(before, texts)
+    except CannotEncodeError as error:
+        log.info("the result was not tried on any text, since the model cannot encode: %s", error)
+        return
+    new = _encoded(after, [*texts, *names])
+    faults = [
+        f"{quoted(row.piece)} would encode as {ids}, not as {row.token_id}"
+        for row, ids in zip(rows, new[len(texts) :], strict=True)
+        if row.token_id not in ids
+    ]
+    faults += [
+        f"{text!r} would encode as {b}, not as {a}" for text, a, b in zip(texts, old, new, strict=False) if a != b
+    ]
+    if faults:
+        raise UsageError(f"nothing was written, since {faults[0]}; run `catalog check` on the model")
+
+
+def _verify(original: Original, tokens: ModelTokens, rows: Sequence[AssignRow], written: dict[str, File]) -> None:
+    after = ModelTokens(original.read_with(written).model)
+    resized = [row.token_id for row in rows if row.needs_resize]
+    findings = new_findings(original.model.findings, after.model.findings, resized)
+    refuse_errors(findings)
+    require_tokens(tokens.pieces | {row.token_id: row.piece for row in rows}, after.pieces)
+    # llama.cpp finds a token by its type alone, before it splits any text.
+    if not original.is_gguf:
+        _require_same_encoding(tokens, after, rows)
+    for finding in findings:
+        if finding.severity == WARNING:
+            log.warning("the result has a new warning, %s: %s", finding.code, finding.message)
+
+
+def assign(
+    resolver: Resolver, target: str, request: Request, output: Path, progress: Progress | None
+) -> list[AssignRow]:
+    names, ids, roles, special, weights = request
+    require_usable(names)
+    require_new_or_empty(output)
+    original = find_original(resolver, target)
+    _require_editable(original)
+    model, tokens = original.model, ModelTokens(original.model)
+    for role, name in roles.items():
+        require_settable(role, tokens, original.is_gguf)
+        if name not in names and tokens.id_of(name) is None:
+            raise UsageError(f"--role {role}={name}: that is neither a token of the model nor one of the new names")
+    names = list(dict.fromkeys([*names, *roles.values()]))
+
+    if weights:
+        offers = free([resolver.as_target(original.read)], MAX_ID)
+        offered = [(row.first_id, row.last_id) for row in offers]
+    else:
+        offered = [(r.first_id, r.last_id) for r in model.tokenizer.vocabulary.ranges if r.kind == PLACEHOLDER]
+    size = embedding_size(model.embedding_rows, model.vocab_size, model.tokenizer.vocabulary.max_id)
+    slots = choose_slots(tokens, names, ids, offered, _why_it_cannot_grow(original))
+    rows = [AssignRow(slot.token_id, slot.name, slot.was, slot.token_id >= size) for slot in slots]
+    if any(row.needs_resize for row in rows) and not (model.embedding_rows or model.vocab_size):
+        log.info("no file gives the embedding's size, so it is taken to end with the last token")
+
+    draft = Draft(original)
+    draft.drop_byte_order_marks()
+    _edit(draft, tokens, rows, roles, special)
+    write_model(original, draft.changed_files(), output, lambda new: _verify(original, tokens, rows, new), progress)
+    return rows

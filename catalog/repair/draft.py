@@ -1,0 +1,135 @@
+"""Changes to a model's files that are still only in memory."""
+
+import codecs
+import difflib
+import json
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from catalog.errors import FormatError
+from catalog.formats.text.encoding import decode
+from catalog.repair.gguf_file import GgufFile
+from catalog.repair.json_text import rewritten
+from catalog.repair.original import Original
+from catalog.sources.files import File, file_in_memory
+
+log = logging.getLogger(__name__)
+
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+
+
+class Draft:
+    """An edit changes the object that `json` or `gguf` gives, or calls `write`. `save` keeps it and `undo` drops it."""
+
+    def __init__(self, original: Original) -> None:
+        self.original, self.formats = original, original.formats
+        self._files = {file.name: file for file in original.folder.files}
+        self._written: dict[str, bytes] = {}
+        self._objects: dict[str, Any] = {}
+        self._saved: tuple[dict[str, bytes], dict[str, Any]] = {}, {}
+
+    def named(self, *formats: str) -> list[str]:
+        """The model's files of these formats."""
+        return [name for name, format in self.formats.items() if format in formats]
+
+    def has(self, name: str) -> bool:
+        return name in self.formats or name in self._written or name in self._objects
+
+    def _old_data(self, name: str) -> bytes:
+        if name not in self._files:
+            return b""
+        with self._files[name].open() as stream:
+            return stream.read()
+
+    def data(self, name: str) -> bytes:
+        return self._written[name] if name in self._written else self._old_data(name)
+
+    def text(self, name: str) -> str:
+        return decode(self.data(name))
+
+    def write(self, name: str, content: str | bytes) -> None:
+        """Text is written as UTF-8 without a byte-order mark, which is all that the loaders read."""
+        self._written[name] = content if isinstance(content, bytes) else content.encode(errors="surrogateescape")
+
+    def json(self, name: str) -> Any:
+        """The file's content, to be changed in place. A file that does not exist starts as an empty object."""
+        if name not in self._objects:
+            try:
+                self._objects[name] = json.loads(self.text(name) or "{}")
+            except ValueError as error:
+                raise FormatError(
+                    f"{self._files[name].origin}: it is not plain JSON ({error}), so no loader reads it; correct it"
+                ) from None
+        return self._objects[name]
+
+    def existing(self, *names: str) -> list[Any]:
+        """The content of those of these JSON files that the model has."""
+        return [self.json(name) for name in names if self.has(name)]
+
+    @cached_property
+    def gguf_name(self) -> str:
+        """Of a split file, only the first part has the vocabulary."""
+        return min(self.named("gguf"))
+
+    @cached_property
+    def gguf(self) -> GgufFile:
+        return GgufFile(self._files[self.gguf_name])
+
+    def _flush(self) -> None:
+        for name, value in self._objects.items():
+            old = self.text(name) or "{}\n"
+            if (new := rewritten(old, value)) != old:
+                self.write(name, new)
+        self._objects.clear()
+
+    def save(self) -> None:
+        self._flush()
+        self._saved = dict(self._written), dict(self.gguf.changes) if self.original.is_gguf else {}
+
+    def undo(self) -> None:
+        self._objects.clear()
+        self._written = dict(self._saved[0])
+        if self.original.is_gguf:
+            self.gguf.changes = dict(self._saved[1])
+
+    def drop_byte_order_marks(self) -> None:
+        """Neither transformers nor tokenizers can load a JSON file that has one."""
+        for name in self.formats:
+            if name.endswith(".json") and self._old_data(name).startswith(_BYTE_ORDER_MARKS):
+                self.write(name, self.text(name))
+                log.info("%s: saved as UTF-8 without its byte-order mark, which the loaders refuse", name)
+
+    def changed_files(self) -> dict[str, File]:
+        self._flush()
+        changed = {}
+        for name, data in sorted(self._written.items()):
+            if data != self._old_data(name):
+                old = self._files.get(name)
+                new = file_in_memory(data, name, old.origin if old else f"{self.original.folder.origin}/{name}")
+                changed[name] = replace(new, given=old.given if old else self.original.folder.loose)
+        if self.original.is_gguf and self.gguf.changes:
+            changed[self.gguf_name] = self.gguf.as_file()
+        return changed
+
+    def unified_diff(self) -> str:
+        """For text files, a patch that `patch -p1` applies. For a GGUF, the values that change."""
+        return "".join(line for name in self.changed_files() for line in self._diff_lines(name))
+
+    def _diff_lines(self, name: str) -> Iterator[str]:
+        if name in self._written:
+            before, after = (_lines(data) for data in (self._old_data(name), self._written[name]))
+        else:
+            before, after = self.gguf.changed_lines()
+        for line in difflib.unified_diff(
+            before, after, f"a/{name}" if name in self._files else "/dev/null", f"b/{name}"
+        ):
+            yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+
+
+def _lines(data: bytes) -> list[str]:
+    """Only LF ends a line, since a token can hold any other line break."""
+    *whole, last = data.decode(errors="replace").split("\n")
+    return [f"{line}\n" for line in whole] + ([last] if last else [])

@@ -1,0 +1,112 @@
+"""`export`: Hugging Face tokenizer files, written from what the catalog knows of a model."""
+
+import json
+import logging
+import re
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from catalog.checks.check import ERROR
+from catalog.errors import CannotEncodeError, UsageError
+from catalog.records import ExportRow
+from catalog.repair.added_lists import DECODER, TOKENIZER_CONFIG, decoder_entry
+from catalog.repair.new_folder import new_folder, require_new_or_empty
+from catalog.repair.staging import write_files
+from catalog.reports.diff.behaviour import Behaviour
+from catalog.reports.diff.tokens import token_changes
+from catalog.reports.resolver import Resolver
+from catalog.reports.target import Target
+from catalog.sources.files import Folder, file_in_memory
+from catalog.sources.names import TEMPLATE_FOLDER
+from catalog.sync.reading import UnitReader
+from catalog.sync.results import Read
+from catalog.tokenizer.conversion import pipeline_of, role_tokens_of
+from catalog.tokenizer.engines.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
+
+_SAFE_FILE_NAME = re.compile(r"[a-z0-9][a-z0-9_.-]{0,100}")
+_USUAL_ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2) + "\n"
+
+
+def _tokenizer_config(pipeline: Pipeline, roles: dict[str, str]) -> dict[str, Any]:
+    """Under the generic class, which takes tokenizer.json as it is."""
+    config: dict[str, Any] = {DECODER: {str(token.id): decoder_entry(token) for token in sorted(pipeline.added)}}
+    config |= {f"{role}_token": piece for role, piece in roles.items() if role in _USUAL_ROLES}
+    if others := {f"{role}_token": piece for role, piece in roles.items() if role not in _USUAL_ROLES}:
+        config["extra_special_tokens"] = others
+    # The class's defaults differ between versions, and `generate` refuses token_type_ids.
+    segments = ["token_type_ids"] if pipeline.model.get("type") == "WordPiece" else []
+    return config | {
+        "clean_up_tokenization_spaces": False,
+        "model_input_names": ["input_ids", *segments, "attention_mask"],
+        "tokenizer_class": "PreTrainedTokenizerFast",
+    }
+
+
+def _contents(source: Target) -> dict[str, str]:
+    definition = source.tokenizer.definition()
+    pipeline = pipeline_of(definition)
+    roles = {role: token.content for role, token in role_tokens_of(definition).items()}
+    lengths = {key: json.loads(definition.properties.get(key, "null")) for key in ("truncation", "padding")}
+    config = _tokenizer_config(pipeline, roles)
+    templates = {name: template.text for name, template in source.tokenizer.templates.items()}
+    if not all(map(_SAFE_FILE_NAME.fullmatch, templates)):
+        config["chat_template"] = [{"name": name, "template": text} for name, text in templates.items()]
+        templates = {}
+    contents = {"tokenizer.json": _as_json(json.loads(pipeline.text()) | lengths), TOKENIZER_CONFIG: _as_json(config)}
+    for name, text in templates.items():
+        contents["chat_template.jinja" if name == "default" else f"{TEMPLATE_FOLDER}/{name}.jinja"] = text
+    return contents
+
+
+def _read_back(resolver: Resolver, source: Target, folder: Folder) -> Target:
+    with closing(UnitReader()) as reader:
+        result = next(reader.read(folder))
+    if not isinstance(result, Read):
+        raise UsageError(f"nothing was written, since the result cannot be read back: {result.message}")
+    known = {finding.code for finding in source.findings}
+    for finding in result.model.findings:
+        if finding.severity == ERROR and finding.code not in known:
+            raise UsageError(f"nothing was written, since the result would have a new error: {finding.message}")
+    return resolver.as_target(result)
+
+
+def _differences(source: Target, result: Target) -> list[str]:
+    """Notes that say what was tried, and where the result differs."""
+    changed = [row for row in token_changes(source, result) if row.change != "retyped"]
+    notes = [f"{len(changed):,} token(s) differ from the source's; `catalog diff` lists them"] if changed else []
+    # Given no changed tokens, it excuses no difference as theirs.
+    with Behaviour(source, result, ()) as behaviour:
+        for name, cause in behaviour.load().items():
+            raise CannotEncodeError(f"nothing was written, since {name} cannot encode: {cause}")
+        rows = [*behaviour.differences(()), *filter(None, [behaviour.special_token_difference()])]
+        notes += behaviour.notes
+        for row in rows:
+            wrapped = " with special tokens" if (row.detail or "").startswith("with special") else ""
+            notes.append(f"the result differs on {row.subject!r}{wrapped}: {row.b}, where the source gives {row.a}")
+        notes += [f"not tried: {gap}" for gap in behaviour.not_tried]
+        verdict = "those above are examples of the differences" if rows else "each gets the same ids as in the source"
+        return [*notes, f"tried {behaviour.texts_tried:,} texts; {verdict}"]
+
+
+def export(resolver: Resolver, target: str, output: Path) -> list[ExportRow]:
+    require_new_or_empty(output)
+    source = resolver.one(target)
+    try:
+        contents = _contents(source)
+    except CannotEncodeError as error:
+        raise CannotEncodeError(f"{source.name} cannot be exported: {error}") from None
+    files = {name: file_in_memory(text.encode(), name, str(output / name)) for name, text in contents.items()}
+    with new_folder(output) as staged:
+        written = [replace(file, given=False) for file in write_files(files, staged, None).values()]
+        notes = _differences(source, _read_back(resolver, source, Folder(str(staged), str(output), written)))
+    for note in notes:
+        log.info("%s", note)
+    return [ExportRow(str(output / name)) for name in files]

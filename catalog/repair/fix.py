@@ -1,0 +1,128 @@
+"""`fix`: mend the findings that have one right answer, and say what is left."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from catalog.checks.check import ERROR, INFO
+from catalog.checks.mendable import is_mendable
+from catalog.checks.registry import check_named
+from catalog.errors import FormatError, UsageError
+from catalog.records import FixReport, FixRow
+from catalog.repair.draft import Draft
+from catalog.repair.in_place import own_directory, replace_files
+from catalog.repair.mends import EDITS, NeedsPersonError
+from catalog.repair.new_folder import require_new_or_empty, write_model
+from catalog.repair.original import Original, find_original
+from catalog.repair.read_back import new_findings, refuse_errors, require_tokens
+from catalog.repair.staging import Progress
+from catalog.repair.tokens import ModelTokens
+from catalog.reports.check import not_checked_in
+from catalog.reports.resolver import Resolver
+from catalog.sources.files import File
+from catalog.vocabulary.model import Finding
+
+
+class Request(NamedTuple):
+    output: Path | None
+    in_place: bool
+    only: Sequence[str]
+    dry_run: bool
+
+
+def _key(finding: Finding) -> tuple[object, ...]:
+    """What stays the same about a finding while others are mended."""
+    arguments = json.loads(finding.arguments)
+    return finding.code, finding.source, finding.token_id, arguments.get("key"), str(arguments.get("path"))
+
+
+class _Mending:
+    """Each edit is read back, and kept only if its finding is gone and nothing worse has come."""
+
+    def __init__(self, original: Original) -> None:
+        self.original, self.draft, self.tokens = original, Draft(original), ModelTokens(original.model)
+        self.fixed: list[FixRow] = []
+        self._reasons: dict[tuple[object, ...], str] = {}
+        self._tried: set[tuple[object, ...]] = set()
+
+    @property
+    def left(self) -> list[Finding]:
+        return [finding for finding in self.tokens.model.findings if finding.severity != INFO]
+
+    def run(self, codes: Sequence[str]) -> None:
+        # One mend can bring another finding to light, so each round starts again from the first code.
+        while batch := next(filter(None, map(self._waiting, codes)), None):
+            self._tried.update(map(_key, batch))
+            # Reading back is slow for a large model, so a code's findings are first tried together.
+            if not self._try(batch) and len(batch) > 1:
+                for finding in batch:
+                    self._try([finding])
+
+    def _waiting(self, code: str) -> list[Finding]:
+        return [f for f in self.left if f.code == code and is_mendable(f) and _key(f) not in self._tried]
+
+    def _try(self, batch: list[Finding]) -> bool:
+        try:
+            messages = [EDITS[f.code](self.draft, self.tokens, json.loads(f.arguments)) for f in batch]
+            after = ModelTokens(self.original.read_with(self.draft.changed_files()).model)
+            self._require_better(batch, after)
+        except (NeedsPersonError, FormatError) as error:
+            self.draft.undo()
+            self._reasons.update((_key(finding), str(error)) for finding in batch)
+            return False
+        self.draft.save()
+        self.fixed += [FixRow(f.code, f.source, "fixed", _sentence(m)) for f, m in zip(batch, messages, strict=True)]
+        remaining = {(f.code, f.token_id) for f in after.model.findings if f.severity != INFO}
+        also = [f for f in self.left if f not in batch and (f.code, f.token_id) not in remaining]
+        self.fixed += [FixRow(f.code, f.source, "fixed", f"Gone with the mend of {batch[0].code}.") for f in also]
+        self.tokens = after
+        return True
+
+    def _require_better(self, batch: list[Finding], after: ModelTokens) -> None:
+        if after.pieces != self.tokens.pieces:
+            raise NeedsPersonError("mending it would change a token's id")
+        if set(map(_key, batch)) & set(map(_key, after.model.findings)):
+            raise NeedsPersonError("the usual mend does not remove it")
+        for finding in new_findings(self.tokens.model.findings, after.model.findings):
+            if finding.severity == ERROR or (finding.severity != INFO and not is_mendable(finding)):
+                raise NeedsPersonError(f"mending it would bring on {finding.code}")
+
+    def skipped(self, finding: Finding) -> FixRow:
+        if reason := self._reasons.get(_key(finding)):
+            why = f"Left for you to decide, since {reason}."
+        else:
+            why = "Left out by --only." if is_mendable(finding) else "Left for you to decide."
+        return FixRow(finding.code, finding.source, "skipped", f"{why} {finding.message}")
+
+    def verify(self, written: dict[str, File]) -> None:
+        model = self.original.read_with(written).model
+        refuse_errors(new_findings(self.original.model.findings, model.findings))
+        require_tokens(self.tokens.pieces, ModelTokens(model).pieces)
+
+
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def fix(resolver: Resolver, target: str, request: Request, progress: Progress | None) -> FixReport:
+    output, in_place, only, dry_run = request
+    if (output and in_place) or not (output or in_place or dry_run):
+        raise UsageError("say where the result goes: give either -o DIR or --in-place, or look first with --dry-run")
+    chosen = {check_named(code).code for code in only}
+    if output:
+        require_new_or_empty(output)
+    original = find_original(resolver, target)
+    if in_place:
+        own_directory(original)
+    mending = _Mending(original)
+    mending.run([code for code in EDITS if code in chosen or not chosen])
+    draft = mending.draft
+    if mending.fixed:
+        draft.drop_byte_order_marks()
+    if output and not dry_run:
+        write_model(original, draft.changed_files(), output, mending.verify, progress)
+    elif mending.fixed and not dry_run:
+        replace_files(original, draft.changed_files(), mending.verify, progress)
+    rows = (*mending.fixed, *map(mending.skipped, mending.left))
+    return FixReport(rows, draft.unified_diff() if dry_run else "", tuple(not_checked_in(original.read)))

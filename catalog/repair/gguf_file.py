@@ -1,0 +1,143 @@
+"""A GGUF file with some keys changed. All other keys, the version, the byte order and the tensors keep their bytes."""
+
+import io
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, BinaryIO
+
+from catalog.errors import FormatError
+from catalog.formats.binary.gguf_header import ARRAY, SCALARS, STRING, read_header
+from catalog.sources.files import File
+from catalog.vocabulary.kinds import PieceType
+
+PREFIX = "tokenizer.ggml."
+_TOKENS, _TYPES = f"{PREFIX}tokens", f"{PREFIX}token_type"
+_UINT32, _INT32, _BOOL = 4, 5, 7
+_MAX_ALIGNMENT = 2**24
+
+
+class GgufFile:
+    def __init__(self, file: File) -> None:
+        self._file = file
+        with file.open() as stream:
+            self._size = stream.seek(0, io.SEEK_END)
+            self._header = header = read_header(stream, self._size)
+        if header.repeated_keys:
+            raise FormatError(f"{file.origin}: it repeats the key {header.repeated_keys[0]}; convert the model again")
+        self._order = ">" if header.big_endian else "<"
+        self._length = struct.Struct(self._order + ("I" if header.version == 1 else "Q"))
+        self.changes: dict[str, Any] = {}
+        """New values by key. A list is replaced as a whole, never changed in place."""
+
+    def get(self, key: str) -> Any:
+        return self.changes.get(key, self._header.fields.get(key))
+
+    def set(self, key: str, value: Any) -> None:
+        self.changes[key] = value
+        if value == self._header.fields.get(key):
+            del self.changes[key]
+
+    def set_tokens(self, tokens: dict[int, tuple[str, PieceType]]) -> None:
+        names = list(self.get(_TOKENS))
+        types = list(self.get(_TYPES) or [int(PieceType.NORMAL)] * len(names))
+        for token_id, (name, piece_type) in tokens.items():
+            names[token_id], types[token_id] = name.encode(), int(piece_type)
+        self.set(_TOKENS, names)
+        self.set(_TYPES, types)
+
+    def _item(self, value_type: int, value: Any) -> bytes:
+        if value_type == STRING:
+            return self._length.pack(len(value)) + bytes(value)
+        return struct.pack(self._order + SCALARS[value_type], value)
+
+    def _typed(self, value: Any) -> bytes:
+        """A value with its type code. llama.cpp insists on u32 for an id and on i32 for the token types."""
+        if not isinstance(value, list):
+            value_type = _BOOL if isinstance(value, bool) else STRING if isinstance(value, bytes) else _UINT32
+            return self._item(_UINT32, value_type) + self._item(value_type, value)
+        item_type = STRING if isinstance(value[0], bytes) else _INT32
+        start = self._item(_UINT32, ARRAY) + self._item(_UINT32, item_type) + self._length.pack(len(value))
+        return start + b"".join([self._item(item_type, item) for item in value])
+
+    def _header_parts(self) -> Iterator[bytes]:
+        data, spans = self._header.data, self._header.value_spans
+        new_keys = [key for key in self.changes if key not in spans]
+        # The magic, the version and the number of tensors come before the number of keys.
+        count_at = 8 + self._length.size
+        yield data[:count_at] + self._length.pack(len(spans) + len(new_keys))
+        at = count_at + self._length.size
+        for key, (start, end) in spans.items():
+            yield data[at:start] + self._typed(self.changes[key]) if key in self.changes else data[at:end]
+            at = end
+        for key in new_keys:
+            yield self._item(STRING, key.encode()) + self._typed(self.changes[key])
+        yield data[at:]
+
+    def as_file(self) -> File:
+        """The changed file, of which only the header is in memory. Tensors' offsets count from the end of that."""
+        header = b"".join(self._header_parts())
+        if self._header.alignment > _MAX_ALIGNMENT:
+            raise FormatError(f"{self._file.origin}: its general.alignment is damaged; convert the model again")
+        header += bytes(-len(header) % self._header.alignment)
+        tensors_at = min(self._header.data_start, self._size)
+        size = len(header) + self._size - tensors_at
+        opener = partial(_open_spliced, header, self._file, tensors_at, size)
+        return replace(self._file, open=opener, size=size, stamp=None, path=None)
+
+    def changed_lines(self) -> tuple[list[str], list[str]]:
+        """The changed values before and after, one to a line."""
+        before: list[str] = []
+        after: list[str] = []
+        for key, new in self.changes.items():
+            old = self._header.fields.get(key)
+            if isinstance(old, list) and len(old) == len(new):
+                pairs = [(f"{key}[{at}]", a, b) for at, (a, b) in enumerate(zip(old, new, strict=True)) if a != b]
+            else:
+                pairs = [(key, old, new)]
+            before += [f"{label} = {_shown(value)}\n" for label, value, _ in pairs if value is not None]
+            after += [f"{label} = {_shown(value)}\n" for label, _, value in pairs]
+        return before, after
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list) and len(value) > 20:
+        return f"{len(value):,} values"
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value).lower()
+
+
+class _Spliced(io.RawIOBase):
+    """A new header, followed by the old file from where its tensors start."""
+
+    def __init__(self, header: bytes, old: BinaryIO, tensors_at: int, size: int) -> None:
+        self._header, self._old, self._shift, self._size = header, old, tensors_at - len(header), size
+        self._at = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._at, io.SEEK_END: self._size}[whence]
+        return self._at
+
+    def readinto(self, buffer: Any) -> int:
+        if part := self._header[self._at : self._at + len(buffer)]:
+            count = len(part)
+            buffer[:count] = part
+        else:
+            self._old.seek(self._at + self._shift)
+            count = self._old.readinto(buffer)  # type: ignore[attr-defined]
+        self._at += count
+        return count
+
+    def close(self) -> None:
+        self._old.close()
+        super().close()
+
+
+def _open_spliced(header: bytes, old: File, tensors_at: int, size: int) -> BinaryIO:
+    return io.BufferedReader(_Spliced(header, old.open(), tensors_at, size))

@@ -1,0 +1,88 @@
+"""`--in-place`: changed files replace their originals, which are kept as NAME.orig."""
+
+import logging
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+
+from catalog.errors import SourceError, UsageError
+from catalog.repair.original import Original
+from catalog.repair.staging import Progress, refuse_stores, staging_folder, sync_folder, write_files
+from catalog.sources.files import File, local_file
+
+log = logging.getLogger(__name__)
+
+
+def own_directory(original: Original) -> Path:
+    for file in original.folder.files:
+        if file.path:
+            refuse_stores(Path(file.path).parent)
+    if original.directory is None:
+        raise UsageError(f"{original.folder.origin}: it is no folder on this machine; write the result with -o DIR")
+    return original.directory
+
+
+def _keep_original(path: Path, staged: Path) -> Path:
+    """Under the first free name of NAME.orig, NAME.2.orig and so on. A link is kept as a link."""
+    candidates = (path.with_name(f"{path.name}{f'.{n}' if n > 1 else ''}.orig") for n in count(1))
+    backup = next(candidate for candidate in candidates if not os.path.lexists(candidate))
+    if path.is_symlink():
+        backup.symlink_to(path.readlink())
+        return backup
+    try:
+        backup.hardlink_to(path)
+    except FileExistsError:
+        raise
+    except OSError:
+        # The file system has no hard links.
+        write_files({backup.name: local_file(path, path.name)}, staged, None)
+        (staged / backup.name).rename(backup)
+    return backup
+
+
+def _refuse_concurrent_change(original: Original, changed: Mapping[str, File]) -> None:
+    for file in original.folder.files:
+        if file.name in changed and file.path:
+            now = local_file(file.path, file.name)
+            if now.size != file.size or (file.stamp and now.stamp != file.stamp):
+                raise SourceError(f"{file.origin}: another program changed it meanwhile; run the command again")
+
+
+def replace_files(
+    original: Original,
+    changed: Mapping[str, File],
+    verify: Callable[[dict[str, File]], None],
+    progress: Progress | None,
+) -> None:
+    """All that takes time or space is done before the first file is replaced."""
+    directory = own_directory(original)
+    with staging_folder(directory, directory) as staged, ExitStack() as undo:
+        verify(write_files(changed, staged, progress))
+        _refuse_concurrent_change(original, changed)
+        backups = {}
+        for name in changed:
+            if (directory / name).exists():
+                if not (directory / name).is_symlink():
+                    shutil.copymode(directory / name, staged / name)
+                backups[name] = _keep_original(directory / name, staged)
+                undo.callback(_restore, backups[name], directory / name, staged / name)
+            else:
+                undo.callback((directory / name).unlink, missing_ok=True)
+        sync_folder(directory)
+        # A rename replaces a link itself, so nothing is written through one.
+        for name in changed:
+            (staged / name).replace(directory / name)
+        undo.pop_all()
+        sync_folder(directory)
+    for backup in backups.values():
+        log.info("the original is kept as %s", backup)
+
+
+def _restore(backup: Path, path: Path, staged: Path) -> None:
+    if staged.exists():
+        backup.unlink()
+    else:
+        backup.replace(path)

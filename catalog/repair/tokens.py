@@ -1,0 +1,57 @@
+"""A model's tokens as an edit looks them up."""
+
+import json
+from functools import cached_property
+
+from catalog.assemble.model import Model
+from catalog.tokenizer.definition import Definition
+from catalog.tokenizer.engines.entries import AddedToken, added_tokens, position_of
+from catalog.vocabulary.tokens import RESERVED_KINDS, Token
+
+
+class ModelTokens:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.effective = {role.role: role for role in model.roles if role.effective}
+        role_ids = {name: role.token_id for name, role in self.effective.items() if role.token_id is not None}
+        self.definition = Definition.of(model.tokenizer, role_ids)
+
+    def at(self, token_id: int) -> Token | None:
+        definition, at = self.definition, position_of(self.definition, token_id)
+        if at is None:
+            return None
+        return Token(token_id, definition.pieces[at], definition.data[at], definition.kinds[at], None)
+
+    @cached_property
+    def _id_by_piece(self) -> dict[str, int]:
+        ordinary = dict(zip(self.definition.pieces, self.definition.ids, strict=True))
+        return ordinary | {piece: token_id for token_id, piece in self.reserved.items()}
+
+    def id_of(self, piece: str) -> int | None:
+        """A rank can spell the name of a reserved token, and then it is the reserved one that counts."""
+        return self._id_by_piece.get(piece)
+
+    @property
+    def pieces(self) -> dict[int, str]:
+        return dict(zip(self.definition.ids, self.definition.pieces, strict=True))
+
+    @cached_property
+    def reserved(self) -> dict[int, str]:
+        rows = zip(self.definition.ids, self.definition.pieces, self.definition.kinds, strict=True)
+        return {token_id: piece for token_id, piece, kind in rows if kind in RESERVED_KINDS}
+
+    @cached_property
+    def added(self) -> list[AddedToken]:
+        return added_tokens(self.definition)
+
+    def user_of(self, token_id: int) -> str | None:
+        """What depends on the token at this id, if anything does."""
+        if role := next((role for role in self.model.roles if role.token_id == token_id), None):
+            return f"the role {role.role} in {role.source}"
+        if (token := self.at(token_id)) is None:
+            return None
+        if template := next((t for t in self.model.tokenizer.templates if token.piece in t.text), None):
+            return f"the chat template in {template.source}"
+        if json.dumps(token.piece, ensure_ascii=False) in self.definition.properties.get("post_processor", ""):
+            return "the post-processor"
+        return None
