@@ -107,6 +107,8 @@ class FindingRow:
     last_id: int | None
     source: str | None
     message: str
+    fixable: bool = False
+    """It has one right answer, which `fix` writes."""
 
 
 @_record

@@ -381,7 +381,7 @@ class Catalog:
         from catalog.repair.assign import Request, assign
 
         request = Request(names, ids, roles or {}, special, weights)
-        with Resolver(self._database) as resolver:
+        with self._resolver(weights) as resolver:
             return assign(resolver, os.fspath(target), request, Path(output), progress)
 
     def fix(

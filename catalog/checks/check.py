@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TypeVar
 
+from catalog.checks.mendable import MENDS
 from catalog.vocabulary.model import Finding
 
 ERROR, WARNING, INFO = SEVERITIES = ("error", "warning", "info")
@@ -50,6 +51,7 @@ class Check:
             "Consequence": self.consequence,
             "Example": self.example,
             "Remedy": self.remedy,
+            "Fix": f"`catalog fix` {MENDS[self.code].does}" if self.code in MENDS else "",
             "Not reported": self.not_reported,
         }
         items = "".join(f"- {title}: {text}\n" for title, text in parts.items() if text)

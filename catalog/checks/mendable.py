@@ -4,30 +4,16 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from catalog.checks.subject import Subject
-from catalog.vocabulary.limits import MAX_ID
 from catalog.vocabulary.model import Finding
-from catalog.vocabulary.tokens import PLACEHOLDER
 
 Arguments = Mapping[str, Any]
 BANNING_KEYS = ("bad_words_ids", "suppress_tokens", "begin_suppress_tokens", "sequence_bias")
-# Not [PAD] or <PAD>: llama.cpp takes those for the padding of infill, and stops at them.
-_PAD_NAMES = ("<pad>", "<|pad|>", "<|padding|>", "<|finetune_right_pad_id|>", "<|finetune_right_pad|>")
 
 
 class Mend(NamedTuple):
     does: str
     """Completes "`catalog fix` ..." in the code's explanation."""
     applies: Callable[[Arguments], bool] = lambda _: True
-
-
-def spare_for_padding(subject: Subject) -> int | None:
-    """An unused token that is named as padding, or else the last spare slot, which `assign` would reach last."""
-    size = subject.embedding_rows or subject.vocab_size or MAX_ID
-    used = {*(role.token_id for role in subject.roles), *(token.id for token in subject.emitted)}
-    unused = [(t.id, t) for t in subject.reserved if t.id is not None and t.id < size and t.id not in used]
-    named = [token_id for token_id, token in unused if token.piece in _PAD_NAMES]
-    return min(named, default=max((i for i, token in unused if token.kind == PLACEHOLDER), default=None))
 
 
 def _is_eos_left_out(arguments: Arguments) -> bool:
@@ -69,6 +55,9 @@ MENDS = {
     "length-baked-in": Mend("sets the setting to null."),
     "case-mismatch": Mend("turns lowercasing off."),
     "tied-head-differs": Mend("unties the head."),
+    "tokenizer-class-mismatch": Mend(
+        "names the generic class, and writes out the old one's defaults, if there is a `tokenizer.json`."
+    ),
     "loaders-disagree": Mend(
         "copies the omitted tokens into `added_tokens_decoder`.",
         lambda arguments: arguments["key"] == "added_tokens_decoder",

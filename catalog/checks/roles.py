@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from catalog.checks.check import ERROR, INFO, WARNING, Check, quoted
+from catalog.checks.spare import spare_for_padding
 from catalog.checks.steps import works_on_bytes
 from catalog.checks.stopping import closer_of, stops_of
 from catalog.checks.subject import ResolvedRole, Subject
@@ -239,7 +240,12 @@ def _pad_is_eos(subject: Subject) -> Iterator[Finding]:
     pad, stop = pads[0], stops[0]
     if (pad.token_id, pad.piece) == (stop.token_id, stop.piece) and not _closes_with_another_stop(subject, pad):
         fact = f"{pad.source} pads with {_label(pad)}, the only stop token"
-        arguments = {"role": pad.role, "file": pad.source, **_token_arguments(pad)}
+        arguments = {
+            "role": pad.role,
+            "file": pad.source,
+            **_token_arguments(pad),
+            "spare_id": spare_for_padding(subject),
+        }
         severity = WARNING if subject.templates else INFO
         yield PAD_IS_EOS.finding(fact, pad.source, pad.token_id, arguments=arguments, severity=severity)
 

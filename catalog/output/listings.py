@@ -14,6 +14,7 @@ from catalog.vocabulary.ranges import span_label
 _BAR_WIDTH = 24
 _SCRIPTS_SHOWN = 12
 _FINDINGS_OF_A_CODE = 10
+_FIXABLE = "[*]"
 
 
 def _finding_counts(errors: int, warnings: int) -> str:
@@ -80,9 +81,9 @@ def ranges_table(screen: Screen, rows: Sequence[RangeRow]) -> None:
 
 
 def findings_list(screen: Screen, rows: Sequence[FindingRow], *, with_models: bool = True) -> None:
-    alike: dict[tuple[tuple[str, str, str], ...], list[str]] = defaultdict(list)
+    alike: dict[tuple[tuple[str, str, bool, str], ...], list[str]] = defaultdict(list)
     for model, own in groupby(rows, lambda row: row.model):
-        alike[tuple((row.severity, row.code, row.message) for row in own)].append(model)
+        alike[tuple((row.severity, row.code, row.fixable, row.message) for row in own)].append(model)
     for at, (findings, models) in enumerate(alike.items()):
         if at == ROW_LIMIT and not screen.everything:
             screen.say("… more models have findings; --all shows them", "dim")
@@ -90,10 +91,11 @@ def findings_list(screen: Screen, rows: Sequence[FindingRow], *, with_models: bo
         if with_models:
             screen.say(screen.names(models), "bold")
         for (severity, code), same in groupby(findings, lambda finding: finding[:2]):
-            messages = [message for _, _, message in same]
+            messages = [(fixable, message) for _, _, fixable, message in same]
             shown = messages if screen.everything else messages[:_FINDINGS_OF_A_CODE]
-            for message in shown:
-                screen.say(Text.assemble(word(severity), " ", (code, "bold")), indent=2)
+            for fixable, message in shown:
+                mark = (f" {_FIXABLE}" if fixable else "", "cyan")
+                screen.say(Text.assemble(word(severity), " ", (code, "bold"), mark), indent=2)
                 screen.say(safe(message), indent=4)
             if len(shown) < len(messages):
                 screen.say(f"… and {len(messages) - len(shown):,} more of {code}; --all shows them", "dim", indent=2)
@@ -103,6 +105,8 @@ def check_table(screen: Screen, rows: Sequence[FindingRow], not_checked: Sequenc
     findings_list(screen, rows)
     counts = _finding_counts(*(sum(row.severity == severity for row in rows) for severity in ("error", "warning")))
     screen.say(f"{counts}. `catalog check --explain CODE` says more." if counts else "No errors and no warnings.")
+    if fixable := sum(row.fixable for row in rows):
+        screen.say(f"{_FIXABLE} {fixable:,} fixable with `catalog fix`.")
     for gap in not_checked:
         screen.say(f"Not checked: {gap}.", "dim")
 

@@ -48,7 +48,12 @@ def _result(finding: FindingRow, location: Location) -> dict[str, Any]:
         "level": _LEVELS[finding.severity],
         "message": _message(finding.message),
         "locations": [{"physicalLocation": physical}],
-        "properties": {"model": finding.model, "token_id": finding.token_id, "last_id": finding.last_id},
+        "properties": {
+            "model": finding.model,
+            "token_id": finding.token_id,
+            "last_id": finding.last_id,
+            "fixable": finding.fixable,
+        },
     }
 
 

@@ -172,7 +172,7 @@ def assign(
     names = list(dict.fromkeys([*names, *roles.values()]))
 
     if weights:
-        offers = free([resolver.as_target(original.read)], MAX_ID)
+        offers = free([resolver.as_target(original.read)], MAX_ID, weights=True)
         offered = [(row.first_id, row.last_id) for row in offers]
     else:
         offered = [(r.first_id, r.last_id) for r in model.tokenizer.vocabulary.ranges if r.kind == PLACEHOLDER]

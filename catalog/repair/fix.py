@@ -8,8 +8,10 @@ from typing import NamedTuple
 from catalog.checks.check import ERROR, INFO
 from catalog.checks.mendable import is_mendable
 from catalog.checks.registry import check_named
+from catalog.checks.rows import ROW_UNTRAINED
 from catalog.errors import FormatError, UsageError
 from catalog.records import FixReport, FixRow
+from catalog.repair.decisions import DECISIONS
 from catalog.repair.draft import Draft
 from catalog.repair.in_place import own_directory, replace_files
 from catalog.repair.mends import EDITS, NeedsPersonError
@@ -85,15 +87,19 @@ class _Mending:
         if set(map(_key, batch)) & set(map(_key, after.model.findings)):
             raise NeedsPersonError("the usual mend does not remove it")
         for finding in new_findings(self.tokens.model.findings, after.model.findings):
-            if finding.severity == ERROR or (finding.severity != INFO and not is_mendable(finding)):
+            # No mend touches a row, so an untrained one has only come to light.
+            is_harmless = finding.severity == INFO or finding.code == ROW_UNTRAINED.code or is_mendable(finding)
+            if finding.severity == ERROR or not is_harmless:
                 raise NeedsPersonError(f"mending it would bring on {finding.code}")
 
     def skipped(self, finding: Finding) -> FixRow:
         if reason := self._reasons.get(_key(finding)):
-            why = f"Left for you to decide, since {reason}."
+            why = f"Decide this yourself, since {reason}."
+        elif is_mendable(finding):
+            why = "Left out by --only."
         else:
-            why = "Left out by --only." if is_mendable(finding) else "Left for you to decide."
-        return FixRow(finding.code, finding.source, "skipped", f"{why} {finding.message}")
+            why = f"Decide {DECISIONS.get(finding.code, 'which remedy fits')}."
+        return FixRow(finding.code, finding.source, "skipped", f"{finding.message} {why}")
 
     def verify(self, written: dict[str, File]) -> None:
         model = self.original.read_with(written).model

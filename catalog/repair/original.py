@@ -116,7 +116,7 @@ def _stored_places(resolver: Resolver, target: str) -> tuple[Sequence[str], Opti
             raise NoRecipeError(f"they are not at {entry.origin}")
     except NoRecipeError as error:
         raise UsageError(
-            f"{target}: its files cannot be changed, since {error}; `catalog export` writes new ones from what is stored"
+            f"{target}: its files cannot be changed, since {error}; `catalog export` writes what is stored"
         ) from None
     log.info("%s: reading its files as they are now, at %s", target, entry.origin)
     if len(places) == 1:

@@ -90,10 +90,10 @@ def _set_in_gguf(draft: Draft, tokens: ModelTokens, role: str, token: AddedToken
 
 
 def _set_in_model_configs(draft: Draft, tokens: ModelTokens, role: str, token_id: int, needs_resize: bool) -> None:
-    if role == "eos" and (draft.has(GENERATION_CONFIG) or (draft.has(CONFIG) and tokens.model.tokenizer.templates)):
-        # The old stops stay, since the model was trained to end with them.
-        if add_stop(draft, tokens, token_id) == CONFIG:
-            return
+    has_stop_list = draft.has(GENERATION_CONFIG) or (draft.has(CONFIG) and tokens.model.tokenizer.templates)
+    # The old stops stay, since the model was trained to end with them.
+    if role == "eos" and has_stop_list and add_stop(draft, tokens, token_id) == CONFIG:
+        return
     for name in filter(draft.has, (CONFIG, GENERATION_CONFIG)):
         if role == "pad" and name == CONFIG and needs_resize:
             # It becomes the embedding's padding_idx, and a model does not load if that is past its rows.

@@ -41,7 +41,7 @@ def _own_id(tokens: ModelTokens, name: str, wanted: int | None) -> int | None:
         return None
     if not token.reserved and token.data.strip() != name.encode().strip():
         raise UsageError(
-            f"{quoted(name)} is how the vocabulary spells id {token_id}, which stands for other text; choose another name"
+            f"{quoted(name)} is how the vocabulary spells id {token_id}, which is other text; choose another name"
         )
     if wanted not in (None, token_id):
         raise UsageError(

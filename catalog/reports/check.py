@@ -5,19 +5,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import select
-
 from catalog.checks.registry import check_named
 from catalog.errors import CatalogError
-from catalog.records import CheckReport, FindingRow, UntrainedReport
+from catalog.records import CheckReport, UntrainedReport
 from catalog.reports.adapters import BASE_PROPERTY, Base, find_base, given_base, needs_base, tokens_beyond
 from catalog.reports.locations import locate
 from catalog.reports.resolver import Resolver
 from catalog.reports.selecting import some_names
-from catalog.reports.target import Target
+from catalog.reports.target import Target, finding_row
 from catalog.reports.untrained import lacks_estimate, read_again
 from catalog.sources.hub.address import SCHEME
-from catalog.store import views
 from catalog.sync.results import Read
 from catalog.vocabulary.model import Finding
 from catalog.weights.states import Estimate
@@ -67,9 +64,7 @@ def _gaps(facts: _Facts) -> Iterator[str]:
 
 
 def _of_stored(target: Target) -> _Checked:
-    row, view = target.row, views.findings.c
-    query = select(*(view[name] for name in Finding._fields)).where(view.model == target.name)
-    findings = [Finding(*found) for found in target.connection.execute(query)]
+    row, findings = target.row, target.stored_findings
     is_local = not row.origin.startswith(SCHEME)
     sizes = row.vocab_size, row.embedding_rows
     gaps = list(_gaps(_Facts(row.partial, row.tokens_in_code, *sizes, target.properties, is_local, target.untrained)))
@@ -172,7 +167,7 @@ def check(
     models_by_gap: dict[str, list[str]] = defaultdict(list)
     for model in models:
         kept = [finding for finding in model.findings if finding.code not in ignored]
-        rows += [FindingRow(model.name, f.code, f.severity, f.token_id, f.last_id, f.source, f.message) for f in kept]
+        rows += [finding_row(model.name, finding) for finding in kept]
         locations += locate(kept, model.origin, model.paths)
         for gap in model.gaps:
             models_by_gap[gap].append(model.name)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection, Table, select
 
+from catalog.checks.mendable import is_mendable
 from catalog.records import FindingRow, ModelDetail, ModelRow, RangeRow, RoleRow, SourceRow, UntrainedReport
 from catalog.reports.blocks import read_blocks
 from catalog.reports.lookup import token_rows
@@ -14,10 +15,14 @@ from catalog.reports.selecting import records, unknown_model
 from catalog.reports.stored_weights import stored_report, untrained_ranges
 from catalog.reports.tokenizers import StoredTokenizer, TokenizerTables
 from catalog.store import schema, views
-from catalog.vocabulary.model import embedding_size
+from catalog.vocabulary.model import Finding, embedding_size
 from catalog.vocabulary.tokens import Token
 
 R = TypeVar("R")
+
+
+def finding_row(model: str, f: Finding) -> FindingRow:
+    return FindingRow(model, f.code, f.severity, f.token_id, f.last_id, f.source, f.message, is_mendable(f))
 
 
 class Target:
@@ -69,8 +74,14 @@ class Target:
         return self._own(SourceRow, views.sources, "path")
 
     @cached_property
+    def stored_findings(self) -> list[Finding]:
+        view = views.findings.c
+        query = select(*(view[name] for name in Finding._fields)).where(view.model == self.name)
+        return [Finding(*found) for found in self.connection.execute(query)]
+
+    @property
     def findings(self) -> list[FindingRow]:
-        return self._own(FindingRow, views.findings)
+        return [finding_row(self.name, finding) for finding in self.stored_findings]
 
     @cached_property
     def untrained(self) -> UntrainedReport | None:
