@@ -16,6 +16,7 @@ def run(connection: Connection) -> None:
         version_table=VERSION_TABLE,
         transactional_ddl=True,
         render_as_batch=True,
+        progress=context.config.attributes.get("progress"),
     )
     with context.begin_transaction():
         context.run_migrations()

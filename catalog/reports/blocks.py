@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, select
 
 from catalog.reports.selecting import among
-from catalog.store.schema import block_tokens, layer_blocks, models, vocabulary_layers
+from catalog.store.schema import block_tokens, layer_blocks, models, token_bytes, vocabulary_layers
 from catalog.vocabulary.tokens import KINDS, Token
 
 _FLAGS = {None: None, 0: False, 1: True}
@@ -50,7 +50,7 @@ def read_blocks(
     connection: Connection, block_ids: Collection[int], at_ids: Collection[int] | None = None
 ) -> Iterator[tuple[int, list[Token]]]:
     c = block_tokens.c
-    query = select(c.block_id, c.token_id, c.piece, c.bytes, c.kind, c.special)
+    query = select(c.block_id, c.token_id, c.piece, token_bytes, c.kind, c.special)
     if at_ids is None:
         query = query.where(among(c.block_id, block_ids))
     else:

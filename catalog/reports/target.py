@@ -122,8 +122,11 @@ class Target:
         # A few lookups in the index beat reading the shared blocks.
         if len(candidates) > min(len(shared) * 100, 10_000):
             return candidates.intersection(token.data for token in self.shared_tokens(other))
-        c = schema.block_tokens.c
-        found = self.connection.execute(select(c.bytes, c.block_id).where(c.bytes.in_(candidates)))
+        block_id, data = schema.block_tokens.c.block_id, schema.token_bytes
+        segments = {shared_id >> schema.SEGMENT_BITS for shared_id in shared}
+        found = self.connection.execute(
+            select(data, block_id).where(schema.segment_of(block_id).in_(segments), data.in_(candidates))
+        )
         return {data for data, block_id in found if block_id in shared}
 
     def detail(self) -> ModelDetail:

@@ -163,7 +163,7 @@ class StoredTokenizer:
     def definition(self) -> Definition:
         tokens = schema.block_tokens.c
         blocks = [block for layer in self.layers for block in self.tables.layout.blocks[layer]]
-        query = select(tokens.token_id, tokens.piece, tokens.bytes, tokens.kind)
+        query = select(tokens.token_id, tokens.piece, schema.token_bytes, tokens.kind)
         with self.tables.connection.execute(
             query.where(among(tokens.block_id, blocks), tokens.token_id + 0 >= 0)
         ) as result:

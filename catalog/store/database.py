@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from catalog.errors import StoreError, UsageError
 from catalog.store import side_files
-from catalog.store.connection import Mode, explained, new_engine, require_recent_sqlite
+from catalog.store.connection import Mode, driver_of, explained, new_engine, require_recent_sqlite
 from catalog.store.recognition import format_of, is_file, require_whole
 from catalog.store.schema import HEAD
 from catalog.store.upgrade import upgrade
@@ -119,6 +119,8 @@ class Database:
             ) from None
         with explained(self.path), self._engines[Mode.MIGRATE].connect() as connection:
             upgrade(connection, self.path)
+            # A command that only reads could not fold in the log, which may be as large as the catalog.
+            driver_of(connection).execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     @contextmanager
     def _snapshot(self) -> Iterator[Connection]:

@@ -7,12 +7,28 @@ Only models and revisions ever change. All the rest is immutable, shared, and fo
 
 from typing import Any
 
-from sqlalchemy import Column, Float, ForeignKey, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    cast,
+    func,
+    literal_column,
+)
 
-HEAD = "0002"
+HEAD = "0003"
 """The newest migration. Knowing it here spares most runs the import of Alembic."""
 APPLICATION_ID = 0x564F4342  # "VOCB"
 VERSION_TABLE = "_alembic_version"
+SEGMENT_BITS = 7
+"""A segment is 128 blocks with consecutive ids."""
 
 metadata = MetaData(
     naming_convention={"ix": "_ix%(table_name)s_%(column_0_name)s", "fk": "_fk%(table_name)s_%(column_0_name)s"}
@@ -23,8 +39,8 @@ def _id() -> Column[int]:
     return Column("id", Integer, primary_key=True)
 
 
-def _required(name: str, column_type: Any, **options: Any) -> Column[Any]:
-    return Column(name, column_type, nullable=False, **options)
+def _required(name: str, column_type: Any, *items: Any, **options: Any) -> Column[Any]:
+    return Column(name, column_type, *items, nullable=False, **options)
 
 
 def _digest() -> Column[bytes]:
@@ -47,14 +63,26 @@ block_tokens = Table(
     # No foreign key: checking one for every token would slow a first ingest. `db verify` finds a missing row.
     Column("block_id", Integer, primary_key=True),
     Column("slot", Integer, primary_key=True),
-    Column("token_id", Integer, index=True),
-    _required("piece", Text, index=True),
-    Column("text", Text, index=True),
-    _required("bytes", LargeBinary, index=True),
+    Column("token_id", Integer),
+    _required("piece", Text),
+    Column("text", Text),
+    # The token's bytes, only where they are not UTF-8.
+    Column("fragment", LargeBinary),
     _required("kind", Integer),
     Column("special", Integer),
     sqlite_with_rowid=False,
 )
+
+token_bytes = cast(func.coalesce(block_tokens.c.fragment, block_tokens.c.text), LargeBinary).label("bytes")
+
+
+def segment_of(block_id: Column[int]) -> ColumnElement[int]:
+    """Each index of tokens is sorted by segment first, so that new tokens touch only its last few megabytes."""
+    return cast(block_id.op(">>")(literal_column(str(SEGMENT_BITS))), Integer)
+
+
+for _value in (*block_tokens.c["token_id", "piece", "text"], token_bytes):
+    Index(f"_ix_block_tokens_{_value.name}", segment_of(block_tokens.c.block_id), _value)
 
 layers = Table("_layers", metadata, _id(), _digest())
 
@@ -66,6 +94,15 @@ layer_blocks = Table(
     _required("position", Integer),
     sqlite_with_rowid=False,
 )
+
+layer_segments = Table(
+    "_layer_segments",
+    metadata,
+    _part_of("_layers", "layer_id", primary_key=True),
+    Column("segment", Integer, primary_key=True),
+    sqlite_with_rowid=False,
+)
+"""Where a layer's blocks are, so that a join of two models searches no other segment. A trigger fills it."""
 
 vocabularies = Table(
     "_vocabularies",
@@ -208,7 +245,7 @@ models = Table(
     # The number of its newest revision.
     _required("head", Integer),
     # That revision's vocabulary, repeated here to spare each lookup of a token three joins.
-    _uses("_vocabularies", "vocabulary_id"),
+    _required("vocabulary_id", Integer, ForeignKey("_vocabularies.id")),
     # JSON: what to give `ingest` to read the model again. NULL for a model that release 0.1.0 stored.
     Column("places", Text),
     Column("options", Text),
@@ -216,6 +253,7 @@ models = Table(
     _required("read_at", Float),
     Column("stamp", LargeBinary, index=True),
     Column("stamp_count", Integer),
+    Index("_ix_models_vocabulary_id", "vocabulary_id", "name"),
 )
 
 revisions = Table(
@@ -254,9 +292,11 @@ def users_of(table: Table) -> list[Column[int]]:
 
 
 def parts_of(table: Table) -> list[Column[int]]:
-    """The columns by which other tables' rows belong to this one's, and come and go with them."""
+    """The columns by which other tables' rows belong to this one's, and are copied with them."""
     if table is blocks:
         return [block_tokens.c.block_id]
+    if table is layers:
+        return [layer_blocks.c.layer_id]
     return [key.parent for key in _keys_to(table) if key.ondelete == "CASCADE"]
 
 

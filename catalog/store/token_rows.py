@@ -13,23 +13,24 @@ from catalog.vocabulary.blocks import Block
 from catalog.vocabulary.tokens import KINDS, text_of
 
 # OR ROLLBACK spares SQLite the journal that would let it undo one statement.
-_INTO = "INSERT OR ROLLBACK INTO _block_tokens (block_id, slot, token_id, piece, text, bytes, kind, special)"
-_INSERT_TOKEN = f"{_INTO} VALUES (:block_id, :slot, :token_id, :piece, :text, :bytes, :kind, :special)"
+_INTO = "INSERT OR ROLLBACK INTO _block_tokens (block_id, slot, token_id, piece, text, fragment, kind, special)"
+_INSERT_TOKEN = f"{_INTO} VALUES (:block_id, :slot, :token_id, :piece, :text, :fragment, :kind, :special)"
 _INSERT_RUN = f"""{_INTO}
-    SELECT :block_id, :slot + t.rowid, :token_id + t.rowid, t.key, t.atom, CAST(t.atom AS BLOB), :kind, :special
+    SELECT :block_id, :slot + t.rowid, :token_id + t.rowid, t.key, t.atom, NULL, :kind, :special
     FROM json_each(:texts) AS t WHERE t.type = 'text'"""
 
 _Row = dict[str, object]
 
 
 def _token_row(block_id: int, block: Block, slot: int) -> _Row:
+    text = text_of(block.data[slot])
     return {
         "block_id": block_id,
         "slot": slot,
         "token_id": block.ids[slot],
         "piece": block.pieces[slot],
-        "text": text_of(block.data[slot]),
-        "bytes": block.data[slot],
+        "text": text,
+        "fragment": block.data[slot] if text is None else None,
         "kind": KINDS.index(block.kinds[slot]),
         "special": block.specials[slot],
     }

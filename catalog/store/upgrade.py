@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,19 @@ log = logging.getLogger(__name__)
 
 # Alembic keeps the running migration in module globals.
 _one_at_a_time = threading.Lock()
+_SECONDS_BETWEEN_NOTES = 2
+
+
+class _Progress:
+    """Any command may be the one that upgrades a catalog, so progress comes as notes."""
+
+    def __init__(self) -> None:
+        self._told_at = time.monotonic()
+
+    def __call__(self, what: str, done: int, total: int) -> None:
+        if time.monotonic() >= self._told_at + _SECONDS_BETWEEN_NOTES:
+            self._told_at = time.monotonic()
+            log.info("upgrading the catalog: %d%% of its %s", 100 * done // max(total, 1), what)
 
 
 def alembic_config() -> "Config":
@@ -64,6 +78,7 @@ def upgrade(connection: Connection, path: Path | None, *, keeps_old_copy: bool =
             _keep_old_copy(path, found)
         config = alembic_config()
         config.attributes["connection"] = connection
+        config.attributes["progress"] = _Progress()
         with _one_at_a_time:
             command.upgrade(config, "head")
         if connection.exec_driver_sql("PRAGMA foreign_key_check").first():

@@ -27,7 +27,7 @@ def _intact_blocks(connection: Connection) -> Iterator[tuple[int, Block]]:
     digests = {row.id: row.digest for row in connection.execute(select(schema.blocks))}
     # As bytes, since damaged text may not decode.
     piece, text = cast(tokens.piece, LargeBinary), cast(tokens.text, LargeBinary)
-    query = select(tokens.block_id, tokens.token_id, piece, text, tokens.bytes, tokens.kind, tokens.special)
+    query = select(tokens.block_id, tokens.token_id, piece, text, schema.token_bytes, tokens.kind, tokens.special)
     for block_id, rows in groupby(connection.execute(query.order_by(tokens.block_id, tokens.slot)), lambda row: row[0]):
         _, ids, pieces, texts, data, kinds, specials = zip(*rows, strict=True)
         if (
@@ -72,11 +72,13 @@ class _Summary:
 def _intact_layers(connection: Connection) -> Iterator[tuple[int, _Summary]]:
     blocks = {block_id: _Summary.of(block) for block_id, block in _intact_blocks(connection)}
     members = _grouped(connection, *schema.layer_blocks.c["layer_id", "position", "block_id"])
+    noted_segments = _grouped(connection, *schema.layer_segments.c["layer_id", "segment"])
     for layer_id, digest in connection.execute(select(schema.layers.c.id, schema.layers.c.digest)):
         layer = _Summary()
         for _, block_id in members[layer_id]:
             layer.add(blocks.get(block_id, _Summary()))
-        if digest_of(layer.digests) == digest:
+        segments = sorted({(block_id >> schema.SEGMENT_BITS,) for _, block_id in members[layer_id]})
+        if digest_of(layer.digests) == digest and noted_segments[layer_id] == segments:
             layer.digests = [digest]
             yield layer_id, layer
 

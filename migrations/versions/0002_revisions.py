@@ -365,8 +365,11 @@ def upgrade() -> None:
     converter = Converter(op.get_bind())
     old_models = """SELECT m.*, v.digest AS vocabulary_digest
                     FROM _old_models AS m LEFT JOIN _vocabularies AS v ON v.id = m.vocabulary_id ORDER BY m.id"""
-    for old in converter.run(old_models).all():
+    progress, total = op.get_context().opts.get("progress"), converter.run("SELECT count(*) FROM _old_models").scalar()
+    for done, old in enumerate(converter.run(old_models), 1):
         converter.convert(old._asdict())
+        if progress:
+            progress("models", done, total)
 
     for table in (*OLD_DETAILS, "_models"):
         op.drop_table(f"_old{table}")
