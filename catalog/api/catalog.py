@@ -126,6 +126,8 @@ class Catalog:
         limit: int | None = None,
         task: str | None = None,
         weights: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
         progress: Callable[[Sequence[IngestRow], int, int], None] | None = None,
     ) -> list[IngestRow]:
         """Read and store models. One that fails gives a `failed` row, and the others go on.
@@ -134,6 +136,7 @@ class Catalog:
         """
         from catalog.sync.ingestion import Ingestion
         from catalog.sync.plan import Plan
+        from catalog.sync.pool import Workers
 
         query = HubQuery.of_options(hub_author, hub_top, limit, task)
         if not (sources or samples or known or hf_cache or ollama or query):
@@ -148,21 +151,26 @@ class Catalog:
             from_ollama=ollama,
             hub_query=query,
         )
-        return Ingestion(self._database, plan, replace=replace, dry_run=dry_run, progress=progress).run()
+        pool = Workers(workers, scheduler)
+        return Ingestion(self._database, plan, pool, replace=replace, dry_run=dry_run, progress=progress).run()
 
     def refresh(
         self,
         *models: str,
         dry_run: bool = False,
         prune: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
         progress: Callable[[Sequence[IngestRow], int, int], None] | None = None,
     ) -> list[IngestRow]:
         """Read these models again, or all. `prune` removes those whose rows say `missing`."""
+        from catalog.sync.pool import Workers
         from catalog.sync.refresh import Refresh
 
         with self._database.reading() as connection:
             names = selecting.named(connection, models)
-        return Refresh(self._database, names, dry_run=dry_run, prune=prune, progress=progress).run()
+        pool = Workers(workers, scheduler)
+        return Refresh(self._database, names, pool, dry_run=dry_run, prune=prune, progress=progress).run()
 
     def models(self, glob: str | None = None) -> list[ModelRow]:
         with self._database.reading() as connection:

@@ -10,13 +10,18 @@ import typer
 from catalog.cli.printer import Printer
 from catalog.cli.progress import progress_bar
 from catalog.cli.weights import showing_fetches
-from catalog.cli.wiring import FAILED, model_argument, tell, tell_error
+from catalog.cli.wiring import FAILED, WorkersOption, model_argument, tell, tell_error
 from catalog.output import listings
 from catalog.output.visible import counted, tally_of
 from catalog.records import IngestRow
 
 if TYPE_CHECKING:
     from catalog import Catalog
+
+
+_Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Read on this Dask cluster, which must see the same paths.")
+]
 
 
 def _summary(rows: Sequence[IngestRow], dry_run: bool) -> str:
@@ -86,6 +91,8 @@ def ingest(
     task: Annotated[str | None, typer.Option(help="Only those for this task, such as text-generation.")] = None,
     hf_cache: Annotated[bool, typer.Option("--hf-cache", help="Every model in the Hugging Face cache.")] = False,
     ollama: Annotated[bool, typer.Option("--ollama", help="Every model in Ollama's store.")] = False,
+    workers: WorkersOption = None,
+    scheduler: _Scheduler = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Name each file that is passed over.")] = False,
 ) -> None:
     """Read vocabularies and store them.
@@ -112,6 +119,8 @@ def ingest(
             limit=limit,
             task=task,
             weights=weights,
+            workers=workers,
+            scheduler=scheduler,
             progress=progress,
         )
     _conclude(out, rows, ["failed"], dry_run)
@@ -125,6 +134,8 @@ def refresh(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change.")] = False,
     prune: Annotated[bool, typer.Option("--prune", help="Remove the missing models, with their history.")] = False,
+    workers: WorkersOption = None,
+    scheduler: _Scheduler = None,
 ) -> None:
     """Read stored models again, from their sources and with their options.
 
@@ -134,5 +145,7 @@ def refresh(
     """
     errors = ["failed"] if prune else ["failed", "missing"]
     with _progress(errors) as progress:
-        rows = catalog.refresh(*models or (), dry_run=dry_run, prune=prune, progress=progress)
+        rows = catalog.refresh(
+            *models or (), dry_run=dry_run, prune=prune, workers=workers, scheduler=scheduler, progress=progress
+        )
     _conclude(out, rows, errors, dry_run)

@@ -137,3 +137,4 @@ Models = Annotated[
 ]
 TARGET_HELP = "A stored model's name, NAME~1, NAME@{DATE}, OTHER.db#NAME, a path or hf://org/name."
 TEXT_FILE_HELP = "A file as one text, a .jsonl file with one a line, or - for stdin."
+WorkersOption = Annotated[int | None, typer.Option(metavar="N", help="How many work at once. Default: the cores.")]

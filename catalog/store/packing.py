@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from catalog.assemble.model import Model
 from catalog.store.digests import rows_digest
@@ -23,7 +23,8 @@ class Omitted(NamedTuple):
 class PackedLayer(NamedTuple):
     digest: bytes
     reserved: bool
-    blocks: Sequence[Block | Omitted]
+    blocks: Sequence[Block | Omitted] | None
+    """None if the writer has the whole layer."""
 
 
 class PackedVocabulary(NamedTuple):
@@ -36,7 +37,7 @@ class PackedVocabulary(NamedTuple):
 
     @property
     def tokens_sent(self) -> int:
-        return sum(len(block.ids) for layer in self.layers for block in layer.blocks if isinstance(block, Block))
+        return sum(len(block.ids) for layer in self.layers for block in layer.blocks or () if isinstance(block, Block))
 
 
 class Rows(NamedTuple):
@@ -59,6 +60,8 @@ class PackedModel(NamedTuple):
     partial: bool
     errors: int
     warnings: int
+    large_parts: Sequence[bytes]
+    """The digests of its base's layer, merges, scores and rule."""
 
 
 def _rows(table: str, rows: Iterable[Mapping[str, object]]) -> Rows:
@@ -82,12 +85,26 @@ def _file_row(source: Source, origin: str) -> dict[str, object]:
     }
 
 
+def _is_large(blob: Blob | None) -> TypeGuard[Blob]:
+    return blob is not None and len(blob.text) > _LARGE_BLOB_CHARACTERS
+
+
+def _large_parts(tokenizer: Tokenizer) -> list[bytes]:
+    blobs = filter(_is_large, (tokenizer.merges, tokenizer.scores, tokenizer.rule))
+    layers = (layer for layer in tokenizer.vocabulary.layers if not layer.reserved)
+    return [blob.digest for blob in blobs] + [layer.digest for layer in layers]
+
+
 class Packer:
     """With `omits_repeats`, it packs a base's tokens and merges once, and not again with each fine-tune."""
 
     def __init__(self, *, omits_repeats: bool = False) -> None:
         self._omits_repeats = omits_repeats
         self._sent: set[bytes] = set()
+
+    def omit(self, stored: Iterable[bytes]) -> None:
+        """The writer has the parts with these digests."""
+        self._sent.update(stored)
 
     def pack(self, model: Model, origin: str) -> PackedModel:
         vocabulary = self._vocabulary(model.tokenizer.vocabulary)
@@ -115,6 +132,7 @@ class Packer:
             partial=model.partial,
             errors=severities["error"],
             warnings=severities["warning"],
+            large_parts=_large_parts(model.tokenizer),
         )
 
     def _tokenizer(self, tokenizer: Tokenizer, vocabulary: PackedVocabulary) -> Rows:
@@ -139,7 +157,9 @@ class Packer:
     def _vocabulary(self, vocabulary: Vocabulary) -> PackedVocabulary:
         layers = []
         for layer in vocabulary.layers:
-            blocks = layer.blocks if layer.reserved else [self._block(block) for block in layer.blocks]
+            blocks: Sequence[Block | Omitted] | None = layer.blocks
+            if not layer.reserved:
+                blocks = None if self._is_repeat(layer.digest) else [self._block(block) for block in layer.blocks]
             layers.append(PackedLayer(layer.digest, layer.reserved, blocks))
         return PackedVocabulary(
             vocabulary.digest,
@@ -154,7 +174,7 @@ class Packer:
         return Omitted(block.digest) if self._is_repeat(block.digest) else block
 
     def _blob(self, blob: Blob | None) -> Blob | Omitted | None:
-        if blob and len(blob.text) > _LARGE_BLOB_CHARACTERS and self._is_repeat(blob.digest):
+        if _is_large(blob) and self._is_repeat(blob.digest):
             return Omitted(blob.digest)
         return blob
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Insert, Select, Table, bindparam, insert, select
+from sqlalchemy import Connection, Insert, Select, Table, bindparam, exists, insert, or_, select
 
 from catalog.store import schema
 from catalog.store.packing import Omitted, PackedLayer, PackedVocabulary, Part, Rows
@@ -31,6 +31,15 @@ def _digest_table(part: Part) -> Table:
         table = schema.metadata.tables[part.table]
         return schema.lists if table in schema.LIST_TABLES else table
     return schema.vocabularies if isinstance(part, PackedVocabulary) else schema.blobs
+
+
+def large_parts(connection: Connection) -> list[bytes]:
+    """The digests of the bases' layers, merges, scores and rules. There are few, however many models there are."""
+    links, tokenizers = schema.vocabulary_layers.c, schema.tokenizers.c
+    is_ordinary = schema.layers.c.id.in_(select(links.layer_id).where(links.reserved == 0))
+    uses = [exists().where(column == schema.blobs.c.id) for column in tokenizers["merges_id", "scores_id", "rule_id"]]
+    layers, blobs = select(schema.layers.c.digest).where(is_ordinary), select(schema.blobs.c.digest).where(or_(*uses))
+    return list(connection.scalars(layers.union_all(blobs)))
 
 
 class SharedParts:
@@ -92,6 +101,8 @@ class SharedParts:
         return owner["vocabulary_id"]
 
     def _add_layer(self, layer: PackedLayer) -> int:
+        if layer.blocks is None:
+            raise NotStoredError
         missing = [block for block in layer.blocks if self._find(schema.blocks, block.digest) is None]
         new = [block for block in missing if not isinstance(block, Omitted)]
         if len(new) < len(missing):

@@ -14,6 +14,7 @@ from catalog.store.register import Entry, Stamps, entries_where, entry_to_update
 from catalog.store.tags import add_tags
 from catalog.store.writer import Writer
 from catalog.sync.plan import Plan
+from catalog.sync.pool import Workers
 from catalog.sync.results import Packed
 from catalog.sync.run import Job, Progress, Run, row_of
 from catalog.sync.units import Unit
@@ -26,12 +27,13 @@ class Ingestion(Run):
         self,
         database: Database,
         plan: Plan,
+        workers: Workers,
         *,
         replace: bool = False,
         dry_run: bool = False,
         progress: Progress | None = None,
     ) -> None:
-        super().__init__(database, plan, dry_run=dry_run, progress=progress)
+        super().__init__(database, plan, workers, dry_run=dry_run, progress=progress)
         self._plan, self._replace = plan, replace
         self._origins: dict[str, str] = {}
         """The origin of each name that this ingest has met."""

@@ -1,19 +1,20 @@
-"""An executor for reading: processes where they are safe to fork, else threads. Either way none outlives its use."""
+"""An executor: a cluster, or processes where they are safe to fork, or else threads. No worker outlives its use."""
 
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-# The one writer cannot keep up with more, and each remembers bases of its own.
-_MOST_PROCESSES = 4
-# Threads share one interpreter, so they gain only while they wait for a disk or the network.
-_THREADS = 2
+from catalog.errors import UsageError
+
+# Few enough to be fair to the Hub, whose rate limits would hold more of them back anyway.
+_NETWORK_THREADS = 4
 
 
 def _can_fork() -> bool:
@@ -29,14 +30,13 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _start_process(initializer: Callable[[], None]) -> None:
+def _start_process() -> None:
     # Ctrl-C is the parent's to handle. It then stops the workers with SIGUSR1.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    initializer()
 
 
 @contextmanager
@@ -53,10 +53,9 @@ def stoppable() -> Iterator[None]:
 
 
 @contextmanager
-def _processes(initializer: Callable[[], None]) -> Iterator[Executor]:
-    count = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES)
+def _processes(count: int) -> Iterator[Executor]:
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start_process, (initializer,))
+    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _start_process)
     try:
         # The first task forks every worker. Ctrl-C is held back until each of them can ignore it.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -78,8 +77,8 @@ def _processes(initializer: Callable[[], None]) -> Iterator[Executor]:
 
 
 @contextmanager
-def _threads() -> Iterator[Executor]:
-    pool = ThreadPoolExecutor(_THREADS, "catalog-reader")
+def _threads(count: int) -> Iterator[Executor]:
+    pool = ThreadPoolExecutor(count, "catalog-reader")
     try:
         yield pool
     except BaseException:
@@ -89,7 +88,33 @@ def _threads() -> Iterator[Executor]:
     pool.shutdown()
 
 
-@contextmanager
-def worker_pool(*, waits_for_network: bool, in_each_process: Callable[[], None]) -> Iterator[Executor]:
-    with _processes(in_each_process) if _can_fork() and not waits_for_network else _threads() as pool:
-        yield pool
+@dataclass(frozen=True)
+class Workers:
+    """What the user asked for. By default, there is one worker for each core."""
+
+    count: int | None = None
+    scheduler: str | None = None
+    """The address of a Dask cluster."""
+
+    def __post_init__(self) -> None:
+        if self.count is not None and self.count < 1:
+            raise UsageError(f"--workers takes a count of 1 or more, not {self.count}")
+        if self.count is not None and self.scheduler is not None:
+            raise UsageError("a cluster has workers of its own; give --workers or --scheduler, not both")
+
+    def count_for(self, *, uses_network: bool) -> int:
+        if self.count is not None or uses_network:
+            return self.count or _NETWORK_THREADS
+        return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+    @contextmanager
+    def pool(self, count: int, *, uses_network: bool = False) -> Iterator[tuple[Executor, int]]:
+        """With the number of tasks that it runs at once, which for a cluster is not `count`."""
+        if self.scheduler is not None:
+            from catalog.sync.cluster import cluster_at
+
+            with cluster_at(self.scheduler) as cluster:
+                yield cluster
+        else:
+            with _processes(count) if _can_fork() and not uses_network else _threads(count) as executor:
+                yield executor, count

@@ -20,6 +20,7 @@ from catalog.store.register import Entry, Stamps, entries_where
 from catalog.store.schema import models
 from catalog.store.writer import Writer, remove_model
 from catalog.sync.plan import Plan
+from catalog.sync.pool import Workers
 from catalog.sync.recipes import NoRecipeError, Recipe, is_local, recipe_of
 from catalog.sync.results import Packed
 from catalog.sync.run import Job, Progress, Run, row_of
@@ -91,7 +92,14 @@ def _is_gone_from_disk(origin: str) -> bool:
 
 class Refresh(Run):
     def __init__(
-        self, database: Database, names: Sequence[str], *, dry_run: bool, prune: bool, progress: Progress | None
+        self,
+        database: Database,
+        names: Sequence[str],
+        workers: Workers,
+        *,
+        dry_run: bool,
+        prune: bool,
+        progress: Progress | None,
     ) -> None:
         """No names means every model."""
         self._prune, self._skipped = prune, []
@@ -106,7 +114,7 @@ class Refresh(Run):
                         self._skipped.append(row_of(entry, "skipped", f"{entry.name}: skipped, since {error}"))
         self._origins = {(entry.origin, entry.part) for entry in self._entries}
         self._tasks = [_Task(recipe, entries) for recipe, entries in by_recipe.items()]
-        super().__init__(database, _Units(self._tasks), dry_run=dry_run, progress=progress)
+        super().__init__(database, _Units(self._tasks), workers, dry_run=dry_run, progress=progress)
 
     def run(self) -> list[IngestRow]:
         self._report(self._skipped)

@@ -20,9 +20,10 @@ from catalog.sources.files import Folder
 from catalog.store.database import Database
 from catalog.store.packing import Packer
 from catalog.store.register import Entry, Stamps
-from catalog.store.shared import NotStoredError
+from catalog.store.shared import NotStoredError, large_parts
 from catalog.store.writer import Writer, digest_as_revision
 from catalog.sync.cache_guard import why_cache_is_behind
+from catalog.sync.pool import Workers
 from catalog.sync.results import Packed
 from catalog.sync.stamps import stamp_of
 from catalog.sync.units import Unit
@@ -88,8 +89,11 @@ def row_of(entry: Entry, status: str, message: str | None = None) -> IngestRow:
 class Run(ABC):
     """A subclass says which stored model each result is about."""
 
-    def __init__(self, database: Database, units: Units, *, dry_run: bool, progress: Progress | None) -> None:
+    def __init__(
+        self, database: Database, units: Units, workers: Workers, *, dry_run: bool, progress: Progress | None
+    ) -> None:
         self._database, self._units, self._dry_run, self._progress = database, units, dry_run, progress
+        self._workers = workers
         self._rows: list[IngestRow] = []
         self._units_done = 0
 
@@ -114,7 +118,10 @@ class Run(ABC):
             # The readers of all formats are slow to import, and a rescan may need none.
             from catalog.sync.workers import read_in_order
 
-            with closing(read_in_order(chain([first], jobs), uses_network=self._units.uses_network)) as results:
+            with self._reading() as connection:
+                stored = large_parts(connection) if connection else []
+            results = read_in_order(chain([first], jobs), self._workers, stored, uses_network=self._units.uses_network)
+            with closing(results):
                 for batch in _batches(results):
                     self._report(self._store_batch(batch))
 
