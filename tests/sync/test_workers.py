@@ -12,6 +12,7 @@ import pytest
 from catalog import Catalog, FindingRow, IncompleteCheckError, errors
 from catalog.assemble.options import Options
 from catalog.sync import plan, workers
+from catalog.sync.pool import Workers
 from tests.models import base_model, chat_gguf, chat_model
 from tests.writers import write
 
@@ -84,7 +85,8 @@ def test_sources_are_listed_as_a_stream(monkeypatch):
     for n in range(60):
         write(f"tree/m{n}/vocab.json", {"a": 0})
     units = plan.Plan(["tree"], Options())
-    results = workers.read_in_order(((unit, unit.folder, unit.options) for unit in units), uses_network=False)
+    jobs = ((unit, unit.folder, unit.options) for unit in units)
+    results = workers.read_in_order(jobs, Workers(2), [], uses_network=False)
     next(results)
     assert units.listed < 30
     assert len(list(results)) == 60
