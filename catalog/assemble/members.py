@@ -74,7 +74,7 @@ class MemberReader:
         forced = None if is_accessory and not alone else self._forced
         try:
             with file.open() as stream:
-                document = Document(file.name, stream, self._memo)
+                document = Document(file.name, stream, self._memo, None if file.remote else file.stamp)
                 if not (expected or hinted or evidence.looks_like_tokens(document)):
                     raise NotVocabularyError("nothing in its name or its start points to tokens")
                 claims, sha256 = reading.read(document, forced)

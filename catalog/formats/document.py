@@ -16,10 +16,12 @@ HEAD_BYTES = 2**16
 class Document:
     """Its bytes, text, lines and JSON are each made on first use, so weights are never read."""
 
-    def __init__(self, name: str, stream: BinaryIO, memo: Memo) -> None:
+    def __init__(self, name: str, stream: BinaryIO, memo: Memo, inode_stamp: str | None = None) -> None:
         self.name = name
         self.stream = stream
         self.memo = memo
+        self.inode_stamp = inode_stamp
+        """The same for every link to one local file, for as long as that is untouched."""
         self.header: bytes | None = None
         """Set by the reader of a file that holds weights: the part that it read."""
         self.notes: list[str] = []

@@ -1,4 +1,4 @@
-"""Recent results by the digest of their input, so that a base shared by many fine-tunes is read once."""
+"""Recent results by their input or its digest, so that a base shared by many fine-tunes is read once."""
 
 from collections.abc import Hashable
 from typing import Any

@@ -32,12 +32,23 @@ def read(document: Document, forced: Format | None = None) -> tuple[Claims, str]
         claims = format.claims_of(document)
         return claims, hashlib.sha256(document.header or b"").hexdigest()
     _refuse_packed(document)
+    return _read_whole(document, forced)
+
+
+def _read_whole(document: Document, forced: Format | None) -> tuple[Claims, str]:
+    """A file that was met before is only hashed. One that many models link to is not even read."""
+    memo, stamp = document.memo, document.inode_stamp
+    digest_by_link = memo.get(stamp) if stamp else None
+    if digest_by_link and (claims := memo.get((digest_by_link, document.name, forced))):
+        return claims, digest_by_link
     digest = hashlib.sha256(document.data).hexdigest()
+    if stamp:
+        memo.keep(stamp, digest, 1)
     key = (digest, document.name, forced)
-    if (claims := document.memo.get(key)) is None:
+    if (claims := memo.get(key)) is None:
         claims = _with_notes(document, _read_forced(document, forced) if forced else _read_any(document))
-        if not registry.format_of(claims.format).caches_own_work:
-            document.memo.keep(key, claims, _size_in_tokens(claims))
+        if digest_by_link or not registry.format_of(claims.format).caches_own_work:
+            memo.keep(key, claims, _size_in_tokens(claims))
     return claims, digest
 
 

@@ -60,8 +60,11 @@ class PieceTable:
         return len(self.pieces)
 
     def position(self, token_id: int) -> int | None:
-        at = bisect_left(self.ids, token_id)
-        return at if at < len(self.ids) and self.ids[at] == token_id else None
+        ids = self.ids
+        if type(ids) is range:
+            return ids.index(token_id) if token_id in ids else None
+        at = bisect_left(ids, token_id)
+        return at if at < len(ids) and ids[at] == token_id else None
 
     def piece_at(self, token_id: int) -> str | None:
         at = self.position(token_id)

@@ -1,6 +1,5 @@
 """tokenizer.json, the one-file format of the tokenizers library."""
 
-import hashlib
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -227,15 +226,14 @@ def _parse_model(data: bytes) -> _Model:
 
 
 def _read_fast(document: Document) -> Claims | None:
-    """For a well-formed file. A `model` section that was seen before is only hashed, not parsed again."""
+    """For a well-formed file. A `model` section that was seen before is not parsed again."""
     if not document.head.startswith(b"{") or b'"model"' not in document.data:
         return None
     try:
         data = bytes(msgspec.json.decode(document.data, type=_File).model)
-        key = hashlib.sha256(data).digest()
-        if (model := document.memo.get(key)) is None:
+        if (model := document.memo.get(data)) is None:
             model = _parse_model(data)
-            document.memo.keep(key, model, len(model.table))
+            document.memo.keep(data, model, len(model.table))
         rest = _parse_without(document.data, data)
     except (msgspec.DecodeError, ValueError, KeyError, RecursionError):
         return None
