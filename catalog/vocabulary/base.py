@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from catalog.vocabulary.blocks import WINDOW, Block, Vocabulary
@@ -17,6 +17,17 @@ from catalog.vocabulary.tokens import ADDED, BYTE, NORMAL, PLACEHOLDER, SPECIAL,
 # Every special name and byte piece starts with one of these, and every spare name but fairseq's.
 _NOTABLE_STARTS = frozenset("<[")
 _BASES: "TableCache[None, Base]" = TableCache()
+
+
+def _added_bytes(piece: str, metaspace: str) -> bytes:
+    return (piece.replace(metaspace, " ") if metaspace else piece).encode()
+
+
+# Each fine-tune repeats its base's added tokens, often hundreds of them.
+@lru_cache(maxsize=2**14)
+def _added_token(token_id: int | None, piece: str, usage: Usage, metaspace: str) -> Token:
+    kind, special = classify(piece, PieceType.UNTYPED, usage._replace(added=True))
+    return Token(token_id, piece, _added_bytes(piece, metaspace if kind == ADDED else ""), kind, special)
 
 
 class Base:
@@ -40,8 +51,7 @@ class Base:
 
     def added_token(self, token_id: int | None, piece: str, usage: Usage) -> Token:
         """A token that only a companion file lists."""
-        kind, special = classify(piece, PieceType.UNTYPED, usage._replace(added=True))
-        return Token(token_id, piece, self._added_bytes(piece) if kind == ADDED else piece.encode(), kind, special)
+        return _added_token(token_id, piece, usage, self.spelling.metaspace)
 
     def vocabulary(self, edits: dict[int, Token], names: Sequence[Token]) -> Vocabulary:
         """The base with these tokens changed or added by id, and these added without ids."""
@@ -69,10 +79,6 @@ class Base:
     def _is_ordinary(self, token_id: int) -> bool:
         return token_id not in self.reserved and self.table.position(token_id) is not None
 
-    def _added_bytes(self, piece: str) -> bytes:
-        mark = self.spelling.metaspace
-        return (piece.replace(mark, " ") if mark else piece).encode()
-
     def _token_at(self, at: int, usage: Usage) -> Token:
         table = self.table
         token_id, piece = table.ids[at], table.pieces[at]
@@ -87,7 +93,8 @@ class Base:
         elif kind in (SPECIAL, PLACEHOLDER):
             data = piece.encode()
         elif kind == ADDED:
-            data = piece.encode() if table.literal_user_defined and not usage.added else self._added_bytes(piece)
+            is_literal = table.literal_user_defined and not usage.added
+            data = _added_bytes(piece, "" if is_literal else self.spelling.metaspace)
         else:
             data = bytes.fromhex(piece[3:5]) if kind == BYTE else self._decoded[at]
         return Token(token_id, piece, data, kind, special)
