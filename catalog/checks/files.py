@@ -21,7 +21,7 @@ JSON_NOT_STRICT = Check(
     consequence="Python reads it, and parsers in Rust, Go, C++ and JavaScript refuse the whole file.",
     remedy="Write a finite number or null in its place.",
     example='A Mamba config has `"time_step_limit": [0.0, Infinity]`.',
-    not_reported="Those words inside a string.",
+    not_reported="Those words inside a string; a file that says nothing about tokens, such as an image processor's.",
 )
 WEIGHTS_UNREADABLE = Check(
     "weights-unreadable",
@@ -29,8 +29,8 @@ WEIGHTS_UNREADABLE = Check(
     fault="The header or the index of the safetensors weights cannot be read. The model is still stored.",
     consequence="Loaders will fail on it too, and nothing was checked against the rows that it holds.",
     remedy="Download or save the weights again.",
-    example="A download is cut short, or saves an error page as `model.safetensors`.",
-    not_reported="Weights that were never downloaded, such as a Git LFS pointer.",
+    example="A download stops inside the header, or saves an error page as `model.safetensors`.",
+    not_reported="Weights that were never downloaded, such as a Git LFS pointer; damage past the header.",
 )
 CHECKS = (LFS_POINTER, JSON_NOT_STRICT, WEIGHTS_UNREADABLE)
 

@@ -47,7 +47,7 @@ CHECKS = (TEMPLATE_TOKEN_MISSING, TEMPLATE_TOKEN_NOT_SPECIAL, TEMPLATE_UNRENDERA
 
 MARKER = re.compile(
     r"<[|｜][^\s<>\0]{1,100}[|｜]>|\[[|｜][^\s\[\]|｜\0]{1,100}[|｜]\]|<\|\w{1,100}>|<\w{1,100}\|>"
-    r"|<(?:start|end)_of_(?:turn|image|utterance)>|<(?:beginning|end)_of_sentence>"
+    r"|<(?:start|end)_of_(?:turn|image|utterance)>|<(?:beginning|end)_of_sentence>|<seed:[be]os>"
 )
 
 

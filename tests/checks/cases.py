@@ -13,6 +13,7 @@ NO_HIGH_BYTES = [f"x{at}" if piece in ("Ð", "ä") else piece for at, piece in e
 PREPEND = {"type": "Sequence", "normalizers": [{"type": "Prepend", "prepend": "▁"}]}
 TRUNCATION = {"direction": "Right", "max_length": 510, "strategy": "LongestFirst", "stride": 0}
 UNTIED, TIED = LLAMA | {"tie_word_embeddings": False}, LLAMA | {"tie_word_embeddings": True}
+LLAVA = {"architectures": ["LlavaForConditionalGeneration"], "text_config": LLAMA}
 IMAGE = {"tokens": (*TOKENS, added(402, "<|spare|>"), added(403, "<|image_pad|>"))}
 LLAMA_CLASS = {"tokenizer_class": "LlamaTokenizerFast", "bos_token": None, "unk_token": None}
 
@@ -134,6 +135,8 @@ FAULTS = [
     ("head-missing", None, None, stored(UNTIED)),
     ("head-missing", None, None, sharded(UNTIED, None, other="model.norm.weight")),
     ("head-missing", None, None, sharded(UNTIED, safetensors(other=1), head="lm_head.weight")),
+    ("head-missing", None, None, sharded(UNTIED, None, value="v_head.summary.weight")),
+    ("head-missing", None, None, sharded(UNTIED, None, norm="model.layers.0.attn.head_norm.weight")),
     ("tied-head-differs", None, None, stored(TIED, head=with_rows([401], 1))),
     ("tied-head-differs", None, None, stored(LLAMA | {"model_type": "gemma2"}, head=EMBEDDING * 1.001)),
     ("row-untrained", 400, None, stored(LLAMA, with_rows([400], 1e-20))),
@@ -161,6 +164,7 @@ FAULTS = [
     ("prompt-ends-with-eos", 401, None, around(after=CLOSE)),
     ("prompt-ends-with-eos", 401, None, around(after=CLOSE) | template(None) | {"config": LLAMA}),
     ("prompt-ends-with-eos", 401, None, {"tokenizer": None, "settings": {"add_eos_token": True}}),
+    ("prompt-ends-with-eos", 401, None, around(after=CLOSE) | template(None) | {"config": LLAVA}),
     ("bos-doubled", 399, None, around(before=END) | template("<|endoftext|>" + CHATML)),
     ("marker-eats-whitespace", 401, None, flagged(CLOSE, "rstrip")),
     ("marker-eats-whitespace", 400, None, flagged(OPEN, "lstrip")),
@@ -171,6 +175,7 @@ FAULTS = [
         None,
         tokenizer(truncation=TRUNCATION) | {"config": {"text_config": {"max_position_embeddings": 513}}},
     ),
+    ("length-baked-in", None, None, tokenizer(truncation=TRUNCATION) | {"config": {"seq_length": 2048}}),
     ("case-mismatch", None, None, wordpiece("Word")),
     ("case-mismatch", None, None, wordpiece("Слово", do_lower_case=True)),
     ("case-mismatch", None, None, wordpiece("Word", {"type": "Lowercase"}, do_lower_case=False)),
@@ -242,6 +247,7 @@ FAULTS = [
     ),
     ("template-token-missing", None, None, template(CHATML + "[|endofturn|]")),
     ("template-token-missing", None, None, template(CHATML + "<|im_end>")),
+    ("template-token-missing", None, None, template("<seed:bos>" + CHATML)),
     (
         "template-token-missing",
         None,
@@ -365,6 +371,9 @@ SOUND = {
     "normalized without Prepend": flagged(CLOSE, "normalized", normalizer={"type": "NFC"}),
     "a normalized bos at the start": flagged(END, "normalized", normalizer=PREPEND)
     | template("<|endoftext|>" + CHATML),
+    "an eos in a model that only embeds": around(after=CLOSE)
+    | template(None)
+    | {"config": LLAVA | {"architectures": ["LlavaModel"]}},
     "an eos without chat": around(after=CLOSE) | template(None),
     "a flag that the post-processor beats": around() | {"settings": {"add_eos_token": True}},
     "a bos from the post-processor alone": around(before=END),

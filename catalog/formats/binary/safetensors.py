@@ -27,6 +27,8 @@ _HEAD = re.compile(
 _PERHAPS_HEAD = re.compile(
     r"head|embed_out|unembed|lm_loss|pred_layer|predictions|output_(?:layer|projection)|^(?:output|proj_out|decoder)\.\w+$"
 )
+# A reward model's value head, and whatever lies inside one of the network's layers.
+_NOT_THE_HEAD = re.compile(r"(?:^|\.)(?:v|value|reward)_head\.|(?:^|\.)(?:layers|blocks|h)\.\d+\.")
 _NOT_TEXT = re.compile(r"vision|visual|image|audio|speech(?!t5)|talker|codec|position|token_type")
 
 
@@ -39,7 +41,9 @@ def _is_head(tensor: str) -> bool:
 
 
 def _may_be_head(tensor: str) -> bool:
-    return _PERHAPS_HEAD.search(tensor) is not None and _NOT_TEXT.search(tensor) is None
+    if _NOT_TEXT.search(tensor) or _NOT_THE_HEAD.search(tensor):
+        return False
+    return _PERHAPS_HEAD.search(tensor) is not None
 
 
 def _recognize(document: Document) -> bool:

@@ -24,7 +24,7 @@ _TEXT_CONFIGS = (
 _ROLE_KEY = re.compile(r"(.+)_token_(?:id|index)")
 _FEW_KEYS = 200
 _ID_LISTS = ("bad_words_ids", "force_words_ids", "suppress_tokens", "begin_suppress_tokens")
-_POSITION_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len")
+_POSITION_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "max_sequence_length", "seq_length")
 
 
 def _text_configs(fields: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
@@ -71,10 +71,14 @@ def _steered_ids(fields: dict[str, Any]) -> dict[str, list[int]]:
     return {key: ids for key, value in lists.items() if (ids := _ids_in(value))}
 
 
+def _architectures(section: dict[str, Any]) -> list[str]:
+    listed = section.get("architectures")
+    return [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+
+
 def _network(fields: dict[str, Any]) -> NetworkClaims:
     sections = list(_text_configs(fields))
-    listed, auto_map = fields.get("architectures"), fields.get("auto_map")
-    architectures = [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
+    architectures, auto_map = _architectures(fields), fields.get("auto_map")
     is_encoder_decoder = any(section.get("is_encoder_decoder") is True for _, section in sections)
     is_causal = None
     if is_encoder_decoder:
@@ -82,6 +86,10 @@ def _network(fields: dict[str, Any]) -> NetworkClaims:
     elif any(name.endswith(("ForCausalLM", "LMHeadModel")) and "With" not in name for name in architectures):
         # XLMWithLMHeadModel and its kin fill in masks.
         is_causal = "XLNetLMHeadModel" not in architectures
+    elif any(name.endswith("ForConditionalGeneration") for name in architectures):
+        # A vision model names the class of its language model in that model's section.
+        inner = (name for _, section in sections for name in _architectures(section))
+        is_causal = any(name.endswith("ForCausalLM") for name in inner) or None
 
     def first_size(*keys: str) -> int | None:
         return next(filter(None, (valid_size(section.get(key)) for _, section in sections for key in keys)), None)
