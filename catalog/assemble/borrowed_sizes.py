@@ -5,7 +5,7 @@ import posixpath
 from dataclasses import replace
 
 from catalog.assemble.members import Member, MemberReader
-from catalog.errors import CatalogError
+from catalog.errors import CatalogError, SourceError
 from catalog.formats.claims import Claims
 from catalog.sources import names
 from catalog.sources.files import Folder
@@ -27,5 +27,8 @@ def borrowed_sizes(folder: Folder, reader: MemberReader) -> list[Member]:
                 members.append(replace(config, claims=Claims(sizes=config.claims.sizes, format=config.claims.format)))
         members += reader.read_weights([file for file in files if names.is_weights(file.name)])
     except CatalogError as error:
+        # A network's failure would otherwise be stored as unknown sizes, until the repository's next commit.
+        if isinstance(error, SourceError) and files[0].remote:
+            raise
         log.info("%s: its sizes may be unknown, because of %s", folder.origin, error)
     return [replace(member, name=f"{relative}/{member.name}") for member in members]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from catalog.errors import FormatError
 from catalog.formats.claims import Added, LoaderClaims
+from catalog.formats.format import Format
 from catalog.vocabulary import limits
 from catalog.vocabulary.kinds import PieceType
 from catalog.vocabulary.table import PieceTable
@@ -111,6 +112,14 @@ _KEEPING_IDS = frozenset(
     """albert barthez bertgeneration bertjapanese bigbird codellama cpm debertav2 fnet gemma gptsw3 llama marian
     pretrained reformer rembert siglip speecht5 tokenizersbackend sentencepiecebackend udop xlnet""".split()  # noqa: SIM905
 )
+# Classes that take every id from a vocab.json or a vocab.txt. LUKE and BERTweet append tokens, so are not here.
+_KEEPING_LISTED_IDS = frozenset(
+    """auto bart bert biogpt blenderbot blenderbotsmall clip clvp codegen cohere convbert cpmant ctrl deberta distilbert
+    dprcontextencoder dprquestionencoder dprreader electra erniem esm fastspeech2conformer flaubert funnel gpt2 gptneox
+    gptneoxjapanese herbert layoutlm layoutlmv2 layoutlmv3 led longformer lxmert markuplm mgpstr mobilebert mpnet mvp
+    nougat openaigpt prophetnet qwen2 qwen35 realm retribert roberta rocbert roformer speech2text speech2text2 splinter
+    squeezebert tapas tapex vits wav2vec2 wav2vec2ctc wav2vec2phonemectc whisper xlm""".split()  # noqa: SIM905
+)
 # A class appends its mask token if the SentencePiece file lacks it, as that of DeBERTa 3 does.
 _DEFAULT_MASKS = {
     **dict.fromkeys(("albert", "bigbird", "debertav2", "fnet", "rembert"), "[MASK]"),
@@ -164,10 +173,16 @@ def default_mask(loaders: Sequence[LoaderClaims]) -> str | None:
     return _DEFAULT_MASKS.get(_declared(loaders))
 
 
-def names_unknown_class(loaders: Sequence[LoaderClaims]) -> bool:
-    """True if nothing is known of what the named class adds to a SentencePiece file."""
+def names_unknown_class(loaders: Sequence[LoaderClaims], base_format: Format) -> bool:
+    """True if nothing is known of what the named class adds to a base file of this format."""
+    if base_format.sentencepiece_ids:
+        known = _KEEPING_IDS
+    elif base_format.name in ("vocab-json", "vocab-txt", "fairseq"):
+        known = _KEEPING_IDS | _KEEPING_LISTED_IDS
+    else:
+        return False
     name = _short(next(filter(None, (loader.tokenizer_class for loader in loaders)), ""))
-    return bool(name) and name not in _KEEPING_IDS and named_family(loaders) is None
+    return bool(name) and name not in known and named_family(loaders) is None
 
 
 def family_shown_by(table: PieceTable) -> Family | None:

@@ -118,7 +118,7 @@ def _may_add_tokens(base: Member, family: families.Family | None, loaders: list[
         base.claims.tokens.more_in_code
         or bool(family and family.keeps_tokens_in_code)
         or any(loader.custom_code for loader in loaders)
-        or (base.format.sentencepiece_ids and families.names_unknown_class(loaders))
+        or families.names_unknown_class(loaders, base.format)
     )
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from catalog.assemble.model import Model
 from catalog.checks.registry import check_named
 from catalog.errors import CatalogError
 from catalog.records import CheckReport, UntrainedReport
@@ -73,6 +74,16 @@ def _of_stored(target: Target) -> _Checked:
     return _Checked(target.name, row.origin, [source.path for source in target.sources], findings, gaps)
 
 
+def _gaps_of_the_network(model: Model) -> Iterator[str]:
+    """Only the files show these: the catalog stores nothing of a model's architecture."""
+    if model.embedding_rows is None or model.weight_sources is None:
+        return
+    network = model.weight_sources.subject.network
+    if network.custom_code or network.is_encoder_decoder:
+        which = "a model with code of its own" if network.custom_code else "an encoder-decoder"
+        yield f"the weights' sizes, head and rows against the config, in {which}"
+
+
 def _of_files(read: Read) -> _Checked:
     identity, model = read
     is_local = not identity.origin.startswith(SCHEME) or identity.cached_at is not None
@@ -86,7 +97,8 @@ def _of_files(read: Read) -> _Checked:
         model.estimate,
     )
     paths = [source.path for source in model.sources]
-    return _Checked(identity.name, identity.origin, paths, model.findings, list(_gaps(facts)))
+    gaps = [*_gaps(facts), *_gaps_of_the_network(model)]
+    return _Checked(identity.name, identity.origin, paths, model.findings, gaps)
 
 
 def not_checked_in(read: Read) -> list[str]:

@@ -72,6 +72,23 @@ def test_ids_that_code_may_give_are_unknown(name, settings, files, unknown, cata
     assert catalog.models()[0].tokens_in_code is unknown
 
 
+@pytest.mark.parametrize(
+    ("name", "files", "unknown"),
+    [
+        ("LukeTokenizer", {"vocab": VOCAB}, True),
+        ("LukeTokenizer", {"vocab": VOCAB, "added_tokens": {"<ent>": 6}}, False),
+        ("BertweetTokenizer", {"vocab_txt": "the 90\ncat 70\nsat 70\n"}, True),
+        ("HomeMadeTokenizer", {"vocab_txt": "[PAD]\n[UNK]\na\n"}, True),
+        ("FunnelTokenizerFast", {"vocab_txt": "[PAD]\n[UNK]\na\n"}, False),
+        ("Wav2Vec2CTCTokenizer", {"vocab": VOCAB}, False),
+    ],
+)
+def test_rows_past_a_list_are_free_only_under_a_known_class(name, files, unknown, catalog):
+    catalog.ingest(folder("m", tokenizer_config={"tokenizer_class": name}, config={"vocab_size": 20}, **files))
+    assert catalog.models()[0].tokens_in_code is unknown
+    assert any(row.last_id == 19 for row in catalog.free("m")) is not unknown
+
+
 @pytest.mark.parametrize("custom", [True, False])
 def test_a_preset_does_not_speak_for_a_custom_class(custom, catalog, monkeypatch):
     path = write("m/qwen.tiktoken", ranks([bytes([byte]) for byte in range(256)]))

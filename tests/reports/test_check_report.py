@@ -70,6 +70,12 @@ def test_a_clean_check_says_what_it_left_out(catalog, cli):
     assert not any("configured size" in gap for gap in catalog.check_report("m").not_checked)
 
 
+@pytest.mark.parametrize("config", [{"is_encoder_decoder": True}, {"auto_map": {"AutoModel": "m.M"}}, {}])
+def test_weights_that_are_passed_over_are_named(config, catalog):
+    chat_model("m", config={"vocab_size": 416} | config, model_safetensors=safetensors(wte__weight=416))
+    assert any("against the config" in gap for gap in catalog.check_report("m").not_checked) is bool(config)
+
+
 def test_sarif_has_the_file_and_the_line(cli):
     chat_model("my models/m")
     config = write("my models/m/config.json", json.dumps({"vocab_size": 416, "eos_token_id": 999}, indent=1))

@@ -108,3 +108,31 @@ def test_silence_is_told_and_ends(hub, cli, waits, monkeypatch):
     said = cli("ingest", "hf://org/m", exits=2).stderr
     assert "still waiting for the Hub" in said
     assert "sent nothing for 0.2 s, on every try" in said
+
+
+def refuse_weights(hub, status, **headers):
+    def answer(handler):
+        hub.faults["file"].append(answer)
+        if handler.path.endswith(".safetensors"):
+            return handler.answer(status, **headers)
+        return handler._file("org/m", handler.path.split("/")[4:])
+
+    hub.faults["file"] = [answer]
+
+
+@pytest.mark.parametrize("tokenizer_folder", ["remote/org/m", "remote/org/m/tokenizer"])
+@pytest.mark.parametrize(
+    ("status", "headers", "cause"), [(401, {"X_Error_Code": "GatedRepo"}, "gated"), (500, {}, "HTTP 500")]
+)
+def test_a_failed_request_is_no_finding(hub, waits, catalog, tokenizer_folder, status, headers, cause):
+    chat_model(tokenizer_folder, config=None)
+    write("remote/org/m/model.safetensors", safetensors(wte__weight=416))
+    refuse_weights(hub, status, **headers)
+    [row] = catalog.ingest("hf://org/m")
+    assert row.token_count is None
+    assert cause in row.message
+
+
+def test_a_damaged_header_on_the_hub_is_a_finding(hub, catalog):
+    chat_model("remote/org/m", model_safetensors=b"cut short")
+    assert "weights-unreadable" in [row.code for row in catalog.check("hf://org/m")]
