@@ -1,6 +1,7 @@
 """What a BPE vocabulary needs in order to load, and to spell every text."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from catalog.checks.check import ERROR, WARNING, Check, quoted
@@ -91,6 +92,13 @@ def _is_byte_level(subject: Subject, base: BaseFile) -> bool:
     return works_on_bytes(subject) if subject.tokenizer_json else subject.loader.name != "OpenAIGPTTokenizer"
 
 
+def _all_resolve(merges: list[tuple[str, ...]], pieces: set[str]) -> bool:
+    """The usual case, in half the time that a loop takes."""
+    if set(map(len, merges)) != {2}:
+        return False
+    return pieces.issuperset(chain.from_iterable(merges)) and pieces.issuperset(map("".join, merges))
+
+
 def _broken_merges(table: PieceTable, merges: Blob, prefix_length: int, *, in_gguf: bool) -> _BrokenMerges | None:
     pieces = {*table.pieces, *(piece for _, piece in table.displaced)}
     if in_gguf:
@@ -98,6 +106,8 @@ def _broken_merges(table: PieceTable, merges: Blob, prefix_length: int, *, in_gg
         typed = zip(table.pieces, table.types or (), strict=False)
         pieces.update(spell_bytes(piece.encode()) for piece, piece_type in typed if piece_type != PieceType.NORMAL)
     listed = parse_merges(merges.text)
+    if not prefix_length and _all_resolve(listed, pieces):
+        return None
     ranks = [
         rank
         for rank, parts in enumerate(listed)

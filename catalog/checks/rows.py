@@ -11,6 +11,7 @@ from catalog.checks.subject import FileClaims, Subject
 from catalog.errors import CatalogError
 from catalog.vocabulary.model import Finding
 from catalog.vocabulary.tokens import Token
+from catalog.weights.blank import blank_rows
 from catalog.weights.matrix import Matrix
 from catalog.weights.states import FRESH, NOT_FINITE, ZERO, Estimate, RowState
 
@@ -39,7 +40,7 @@ ROW_UNTRAINED = Check(
 )
 CHECKS = (TIED_HEAD_DIFFERS, ROW_UNTRAINED)
 
-_ZERO = 1e-12
+_BLANK_WORDS = {ZERO: "all zero", NOT_FINITE: "not finite"}
 _SAMPLED_ROWS = 16
 _MEDIA = re.compile("image|img|audio|video|vision", re.I)
 # The configs of these model types tie unless told otherwise, and transformers 4 saves no key for that.
@@ -67,23 +68,14 @@ def untrained_finding(embedding: Matrix, token: Token, state: str, words: str) -
 
 def _blank_rows(matrix: Matrix, candidates: list[Token]) -> Iterator[Finding]:
     tokens = {token.id: token for token in candidates if token.id is not None and token.id < matrix.rows}
-    if not tokens:
-        return
-    import numpy as np
-
-    from catalog.weights.rows import read_rows
-
-    for token, row in zip(tokens.values(), read_rows(matrix, list(tokens)), strict=True):
-        if not np.isfinite(row).all():
-            yield untrained_finding(matrix, token, NOT_FINITE, "not finite")
-        elif np.abs(row).max() <= _ZERO:
-            yield untrained_finding(matrix, token, ZERO, "all zero")
+    for token_id, state in blank_rows(matrix, list(tokens)).items():
+        yield untrained_finding(matrix, tokens[token_id], state, _BLANK_WORDS[state])
 
 
 def _never_learnt(row: RowState) -> str | None:
     """In words, what a reading of every row says against a token whose embedding is finite and not zero."""
-    if row.state in (ZERO, NOT_FINITE):
-        return f"usable, but whose row of the head is {'all zero' if row.state == ZERO else 'not finite'}"
+    if row.state in _BLANK_WORDS:
+        return f"usable, but whose row of the head is {_BLANK_WORDS[row.state]}"
     if row.state == FRESH:
         return "as a resize left it" + ("" if row.untouched else ", or whose row of the head is")
     return "like those that were never trained" if row.untouched else None

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from catalog.weights.rows import Floats, Ids, Rows
+from catalog.weights.states import ZERO_BELOW
 
 Mask = NDArray[np.bool_]
 
-_ZERO = 1e-12
 # Memory that was never initialized can hold numbers so large that one row would decide the mean.
 _OUTLIER_TIMES_MEDIAN = 100
 _LEAST_TRAINED_SHARE = 0.1
@@ -28,7 +28,7 @@ class Geometry:
         self.rows, self.width = rows, rows.matrix.width
         self.norms = np.concatenate([_lengths(chunk) for _, chunk in rows.chunks()])
         self.not_finite: Mask = ~np.isfinite(self.norms)
-        self.zero: Mask = self.norms <= _ZERO * math.sqrt(self.width)
+        self.zero: Mask = self.norms <= ZERO_BELOW * math.sqrt(self.width)
         self.usable: Mask = ~self.not_finite & ~self.zero
         if self.usable.any():
             self.usable &= self.norms <= _OUTLIER_TIMES_MEDIAN * np.quantile(self.norms[self.usable], 0.95)

@@ -11,6 +11,7 @@ UNDERTRAINED: Final = "undertrained"
 STATES: Final = (NOT_FINITE, ZERO, FRESH, UNTRAINED, UNDERTRAINED)
 """Worst first."""
 
+ZERO_BELOW = 1e-12
 UNTRAINED_BELOW = 0.1
 UNDERTRAINED_BELOW = 0.4
 # A short fine-tune moves a marker's row very little: SmolLM2's <|im_end|> works at 0.02.

@@ -8,6 +8,7 @@ import pytest
 
 from catalog.errors import CatalogError
 from catalog.sources.files import file_in_memory, local_file
+from catalog.weights.blank import blank_rows
 from catalog.weights.matrix import Matrix
 from catalog.weights.rows import map_rows, read_rows
 
@@ -34,6 +35,15 @@ def test_rows_are_those_that_gguf_decodes(tmp_path, dtype, ggml_type):
     for matrix in (in_memory, replace(in_memory, file=local_file(tmp_path / "weights", "weights"))):
         assert np.array_equal(read_rows(matrix, [39, 3, 4, 3]), expected[[39, 3, 4, 3]])
         assert np.array_equal(np.concatenate([chunk for _, chunk in map_rows(matrix).chunks()]), expected)
+
+
+@pytest.mark.parametrize("ggml_type", [TYPES.F32, TYPES.F16, TYPES.BF16, TYPES.Q8_0])
+def test_blank_rows(ggml_type):
+    numbers = NUMBERS.copy()
+    numbers[3], numbers[4, 1:], numbers[5, 9] = 0, 0, np.inf
+    with np.errstate(invalid="ignore"):
+        matrix = matrix_of(gguf.quantize(numbers, ggml_type), int(ggml_type))
+    assert blank_rows(matrix, [39, 5, 4, 3]) == {5: "not-finite", 3: "zero"}
 
 
 def test_big_endian_floats():
