@@ -21,6 +21,12 @@ def _is_eos_left_out(arguments: Arguments) -> bool:
     return in_stop_list and arguments["other_id"] is not None and arguments["other_file"] != "config.json"
 
 
+def names_absent_unknown(arguments: Arguments) -> bool:
+    """The model in tokenizer.json falls back on a token that does not exist, and the config names one that does."""
+    is_absent = arguments["key"] == "model.unk_token" and arguments["tokens"][0]["id"] is None
+    return is_absent and arguments["other_id"] is not None
+
+
 MENDS = {
     "piece-conflict": Mend(
         "writes the vocabulary's id into the post-processor. Files that disagree are left to you.",
@@ -34,7 +40,9 @@ MENDS = {
         lambda arguments: "ids" in arguments and arguments["key"] in BANNING_KEYS,
     ),
     "role-mismatch": Mend(
-        "adds the tokenizer's eos to the stops in `generation_config.json`. All else is left to you.", _is_eos_left_out
+        "adds the tokenizer's eos to the stops in `generation_config.json`, and gives `tokenizer.json` the config's "
+        "unk in place of one that does not exist. All else is left to you.",
+        lambda arguments: _is_eos_left_out(arguments) or names_absent_unknown(arguments),
     ),
     "special-flag-mismatch": Mend(
         "makes the token special in every JSON file.", lambda arguments: arguments["not_special_in"].endswith(".json")
@@ -55,9 +63,6 @@ MENDS = {
     "length-baked-in": Mend("sets the setting to null."),
     "case-mismatch": Mend("turns lowercasing off."),
     "tied-head-differs": Mend("unties the head."),
-    "tokenizer-class-mismatch": Mend(
-        "names the generic class, and writes out the old one's defaults, if there is a `tokenizer.json`."
-    ),
     "loaders-disagree": Mend(
         "copies the omitted tokens into `added_tokens_decoder`.",
         lambda arguments: arguments["key"] == "added_tokens_decoder",

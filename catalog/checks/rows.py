@@ -36,7 +36,8 @@ ROW_UNTRAINED = Check(
     "give NaN.",
     remedy="Use the instruction-tuned model, or set these rows to the mean row and train the embedding and the head.",
     example="Llama 3's base model is given the chat template of its instruction-tuned twin.",
-    not_reported="The pad token; image, audio and video tokens, whose rows the model replaces.",
+    not_reported="The pad token; image, audio and video tokens, whose rows the model replaces; "
+    "an embedding that is zero throughout, which gets a note.",
 )
 CHECKS = (TIED_HEAD_DIFFERS, ROW_UNTRAINED)
 
@@ -72,6 +73,13 @@ def _blank_rows(matrix: Matrix, candidates: list[Token]) -> Iterator[Finding]:
         yield untrained_finding(matrix, tokens[token_id], state, _BLANK_WORDS[state])
 
 
+def _is_blank(subject: Subject, matrix: Matrix) -> bool:
+    """True for the stand-in that a file of only a vocabulary may hold."""
+    from catalog.weights.rows import read_rows
+
+    return not read_rows(matrix, _sampled_ids(subject, matrix.rows)).any()
+
+
 def _never_learnt(row: RowState) -> str | None:
     """In words, what a reading of every row says against a token whose embedding is finite and not zero."""
     if row.state in _BLANK_WORDS:
@@ -92,6 +100,9 @@ def _untrained_rows(subject: Subject, embedding: Matrix) -> Iterator[Finding]:
     """One finding for a token, from the surest sign."""
     tokens, closer, head = template_tokens(subject), closer_of(subject), subject.weights.head
     found = list(_blank_rows(embedding, tokens))
+    if found and _is_blank(subject, embedding):
+        log.info("%s: every sampled row of the embedding is zero, so no token stands out", embedding.file.origin)
+        return
     # The other markers are only read, so the head's sample needs no row of theirs.
     if head and closer and closer in tokens:
         found.extend(_blank_rows(head, [closer]))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +15,14 @@ from catalog.repair.draft import Draft
 from catalog.repair.new_folder import require_new_or_empty, write_model
 from catalog.repair.original import Original, find_original
 from catalog.repair.read_back import new_findings, refuse_errors, require_tokens
-from catalog.repair.roles import require_settable, set_role
+from catalog.repair.roles import note_bans, require_settable, set_role
 from catalog.repair.slots import Slot, choose_slots, require_usable
 from catalog.repair.staging import Progress
 from catalog.repair.tokens import ModelTokens
 from catalog.reports.free import free
 from catalog.reports.resolver import Resolver
 from catalog.sources.files import File
+from catalog.sources.names import is_base, is_companion
 from catalog.tokenizer.bounded import BoundedEncoder
 from catalog.tokenizer.engines.entries import AddedToken
 from catalog.tokenizer.probes import PROBES
@@ -53,8 +55,19 @@ def _require_editable(original: Original) -> None:
         )
     if original.read.identity.part:
         raise UsageError(f"{where}: it has several vocabularies that share one list of added tokens; edit it by hand")
-    if pointers := [source.path for source in model.sources if source.format == "lfs-pointer"]:
-        raise UsageError(f"{pointers[0]}: it is a Git LFS pointer, and may list the same ids; run `git lfs pull` first")
+    for name, format in original.formats.items():
+        if format == "lfs-pointer" and is_companion(name):
+            raise UsageError(f"{name}: it is a Git LFS pointer, and may list the same ids; run `git lfs pull` first")
+
+
+def _base_pointers(original: Original) -> list[str]:
+    """Once fetched, such a file would list the old tokens."""
+    pointers = [name for name, format in original.formats.items() if format == "lfs-pointer" and is_base(name)]
+    for name in pointers:
+        log.warning(
+            "%s is left out, since it is a Git LFS pointer; to have it too, run `git lfs pull` first", name
+        )
+    return pointers
 
 
 def _why_it_cannot_grow(original: Original) -> str | None:
@@ -164,9 +177,9 @@ def assign(
     require_new_or_empty(output)
     original = find_original(resolver, target)
     _require_editable(original)
-    model, tokens = original.model, ModelTokens(original.model)
+    model, tokens, draft = original.model, ModelTokens(original.model), Draft(original)
     for role, name in roles.items():
-        require_settable(role, tokens, original.is_gguf)
+        require_settable(draft, tokens, role)
         if name not in names and tokens.id_of(name) is None:
             raise UsageError(f"--role {role}={name}: that is neither a token of the model nor one of the new names")
     names = list(dict.fromkeys([*names, *roles.values()]))
@@ -182,8 +195,9 @@ def assign(
     if any(row.needs_resize for row in rows) and not (model.embedding_rows or model.vocab_size):
         log.info("no file gives the embedding's size, so it is taken to end with the last token")
 
-    draft = Draft(original)
     draft.drop_byte_order_marks()
     _edit(draft, tokens, rows, roles, special)
-    write_model(original, draft.changed_files(), output, lambda new: _verify(original, tokens, rows, new), progress)
+    note_bans(draft, [row.token_id for row in rows if row.was != row.piece])
+    verify = partial(_verify, original, tokens, rows)
+    write_model(original, draft.changed_files(), output, verify, progress, without=_base_pointers(original))
     return rows

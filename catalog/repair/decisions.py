@@ -23,7 +23,7 @@ DECISIONS = {
     "duplicate-piece": "which of the ids keeps the piece, and what the other is called",
     "duplicate-key": "which of the values is meant",
     "json-not-strict": "which finite number is meant",
-    "tokenizer-class-mismatch": "which class the model was trained with",
+    "tokenizer-class-mismatch": "whether a text starts with the bos, which the generic class leaves to the file",
     "loaders-disagree": "which versions of transformers must load the model",
     "weights-unreadable": "from where to fetch the weights again",
     "lfs-pointer": "whether to fetch the file or to delete it",

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from catalog.checks.check import ERROR
+from catalog.checks.markers import MARKER
 from catalog.errors import CannotEncodeError, UsageError
 from catalog.records import ExportRow
 from catalog.repair.added_lists import DECODER, TOKENIZER_CONFIG, decoder_entry
@@ -50,13 +51,23 @@ def _tokenizer_config(pipeline: Pipeline, roles: dict[str, str]) -> dict[str, An
     }
 
 
+def _templates(source: Target) -> dict[str, str]:
+    templates = {name: template.text for name, template in source.tokenizer.templates.items()}
+    known = set(source.tokenizer.definition().pieces) if source.row.tokens_in_code else None
+    for name, text in list(templates.items()):
+        if known and (absent := [marker for marker in MARKER.findall(text) if marker not in known]):
+            log.warning("the template %r is left out, since only the model's code has an id for %s", name, absent[0])
+            del templates[name]
+    return templates
+
+
 def _contents(source: Target) -> dict[str, str]:
     definition = source.tokenizer.definition()
     pipeline = pipeline_of(definition)
     roles = {role: token.content for role, token in role_tokens_of(definition).items()}
     lengths = {key: json.loads(definition.properties.get(key, "null")) for key in ("truncation", "padding")}
     config = _tokenizer_config(pipeline, roles)
-    templates = {name: template.text for name, template in source.tokenizer.templates.items()}
+    templates = _templates(source)
     if not all(map(_SAFE_FILE_NAME.fullmatch, templates)):
         config["chat_template"] = [{"name": name, "template": text} for name, text in templates.items()]
         templates = {}

@@ -4,18 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from catalog.checks.check import quoted
-from catalog.checks.mendable import Arguments
+from catalog.checks.mendable import Arguments, names_absent_unknown
 from catalog.repair import added_lists
 from catalog.repair.added_lists import TOKENIZER_CONFIG, token_objects
 from catalog.repair.draft import Draft
-from catalog.repair.post_processor import opens_with, steps_in, stop_appending
-from catalog.repair.roles import CONFIG, add_gguf_stop, add_stop, set_role
+from catalog.repair.post_processor import steps_in, stop_appending
+from catalog.repair.roles import add_gguf_stop, add_stop, set_role
 from catalog.repair.tokens import ModelTokens
-from catalog.tokenizer.classes import DEFAULT_ROLES
 from catalog.tokenizer.engines.entries import AddedToken
 from catalog.vocabulary.kinds import PieceType
-
-_LLAMA_SETTINGS: dict[str, Any] = {"padding_side": "left", "model_input_names": ["input_ids", "attention_mask"]}
 
 
 class NeedsPersonError(Exception):
@@ -80,7 +77,10 @@ def _closer(draft: Draft, tokens: ModelTokens, arguments: Arguments) -> str:
     return _stop_at(draft, tokens, arguments["id"], arguments["piece"])
 
 
-def _eos_left_out(draft: Draft, tokens: ModelTokens, arguments: Arguments) -> str:
+def _role_mismatch(draft: Draft, tokens: ModelTokens, arguments: Arguments) -> str:
+    if names_absent_unknown(arguments):
+        _set(draft, arguments["file"], arguments["key"].split("."), arguments["other_piece"])
+        return f"made {_label(arguments['other_id'], arguments['other_piece'])} the unk in {arguments['file']}"
     return _stop_at(draft, tokens, arguments["other_id"], arguments["other_piece"])
 
 
@@ -163,31 +163,11 @@ def _omitted_tokens(draft: Draft, tokens: ModelTokens, arguments: Arguments) -> 
     return f"copied {len(ids):,} token(s) from {arguments['other_file']} into {arguments['key']}"
 
 
-def _generic_class(draft: Draft, tokens: ModelTokens, arguments: Arguments) -> str:
-    if not (whole_files := draft.named("tokenizer-json")):
-        raise NeedsPersonError("the generic class needs a tokenizer.json, and there is none")
-    config, name = draft.json(TOKENIZER_CONFIG), arguments["class"].removesuffix("Fast")
-    roles = {role: piece for role, piece in DEFAULT_ROLES[name].items() if tokens.id_of(piece) is not None}
-    roles |= {role: claim.piece for role, claim in tokens.effective.items() if claim.piece}
-    # In transformers 4 the old class builds a post-processor from this flag, and the generic one keeps the file's.
-    adds_bos = "bos" in roles and config.get("add_bos_token", True)
-    if adds_bos != opens_with(draft.json(whole_files[0]).get("post_processor"), roles.get("bos")):
-        raise NeedsPersonError("add_bos_token and the post-processor disagree on whether a text starts with the bos")
-    defaults = {f"{role}_token": roles[role] for role in DEFAULT_ROLES[name] if role in roles}
-    for key, value in (defaults | _LLAMA_SETTINGS).items():
-        config.setdefault(key, value)
-    for fields in draft.existing(TOKENIZER_CONFIG, CONFIG):
-        if fields.get("tokenizer_class") == arguments["class"]:
-            fields["tokenizer_class"] = arguments["value"]
-    return f"set tokenizer_class to {arguments['value']} in {arguments['file']}, with the defaults of {name}"
-
-
 EDITS: dict[str, Callable[[Draft, ModelTokens, Arguments], str]] = {
     "size-mismatch": _set_value,
     "tied-head-differs": _set_value,
     "length-baked-in": _set_value,
     "piece-conflict": _stale_insertion,
-    "tokenizer-class-mismatch": _generic_class,
     "loaders-disagree": _omitted_tokens,
     "role-unresolved": _banned_ids,
     "special-flag-mismatch": _special_flags,
@@ -196,7 +176,7 @@ EDITS: dict[str, Callable[[Draft, ModelTokens, Arguments], str]] = {
     "case-mismatch": _lowercasing,
     "prompt-ends-with-eos": _appended_eos,
     "turn-end-not-eos": _closer,
-    "role-mismatch": _eos_left_out,
+    "role-mismatch": _role_mismatch,
     "pad-is-eos": _padding,
 }
 """In the order in which they are made. The padding comes last, since a second stop can make it sound as it is."""

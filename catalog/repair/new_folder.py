@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -76,6 +76,8 @@ def _whole_tree(directory: Path, output: Path) -> Iterator[File]:
     """Without backups, and without the other models in it, which would keep the old tokens."""
     for visit in walk(directory):
         is_other_model = visit.below and any(names.is_base(name) for name, _ in visit.files)
+        if is_other_model:
+            log.info("%s: left out, since it is a model of its own", visit.path)
         if is_other_model or Path(visit.path).resolve() == output.resolve():
             visit.subfolders.clear()
             continue
@@ -126,9 +128,10 @@ def write_model(
     output: Path,
     verify: Callable[[dict[str, File]], None],
     progress: Progress | None,
+    without: Collection[str] = (),
 ) -> None:
     """`verify` is given the changed files as they lie on the disk, and raises to stop them from taking their names."""
-    carried = {file.name: file for file in _files_to_carry(original, output) if file.name not in changed}
+    carried = {file.name: file for file in _files_to_carry(original, output) if file.name not in {*changed, *without}}
     with new_folder(output) as staged:
         large = [name for name, file in carried.items() if _WEIGHTS.fullmatch(name) or file.size > _LARGE]
         linked = [name for name in large if _link(carried[name], staged / name)]

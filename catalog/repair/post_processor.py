@@ -39,11 +39,6 @@ def _drop_unused(step: dict[str, Any], names: set[str]) -> None:
         del step["special_tokens"][name]
 
 
-def opens_with(processor: Any, piece: str | None) -> bool:
-    templates = ((step, step.get("single")) for step in steps_in(processor))
-    return any(piece and single and _name_of(single[0]) in _names_for(step, piece) for step, single in templates)
-
-
 def replace_end(processor: Any, role: str, old: str, new: AddedToken) -> None:
     """One token can be both bos and eos, so only its uses on the role's side of a text are replaced."""
     if role not in (*_OPENERS, *_CLOSERS):

@@ -1,7 +1,7 @@
 """Giving a role to a token, and making generation stop at one, in every file that has a say."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from catalog.errors import UsageError
@@ -21,15 +21,21 @@ _HF_ROLES = ("bos", "eos", "pad", "sep", "cls", "mask", "unk")
 _GGUF_ROLES = {"pad": "padding", "sep": "seperator", "unk": "unknown"} | {
     role: role for role in ("bos", "eos", "eot", "eom", "mask", "fim_pre", "fim_suf", "fim_mid", "fim_pad")
 }
+# These count positions from the pad's id, start the decoder with it, or take it for the blank of CTC.
+_PAD_IS_BUILT_IN = """camembert data2vec-text esm fsmt hubert longformer luke m2m_100 marian mpnet nllb-moe roberta
+wav2vec2 wavlm xglm xlm-roberta xlm-roberta-xl xmod"""
 
 
-def require_settable(role: str, tokens: ModelTokens, is_gguf: bool) -> None:
+def require_settable(draft: Draft, tokens: ModelTokens, role: str) -> None:
     own = {claim.role for claim in tokens.model.roles}
-    settable = sorted(_GGUF_ROLES if is_gguf else {*_HF_ROLES, *own})
+    settable = sorted(_GGUF_ROLES if draft.original.is_gguf else {*_HF_ROLES, *own})
     if role not in settable:
         raise UsageError(f"this model's files have no role {role!r}; choose from {', '.join(settable)}")
     if role == "unk" and any(claim.role == "unk" and claim.token_id is not None for claim in tokens.model.roles):
         raise UsageError("the model already has an unk token, and another would change the ids of ordinary text")
+    for model_type in (config.get("model_type") for config in draft.existing(CONFIG) if role == "pad"):
+        if model_type in _PAD_IS_BUILT_IN.split():
+            raise UsageError(f"the network of a {model_type} model was trained around its pad id, so that must stay")
 
 
 def _sections(fields: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -107,6 +113,24 @@ def _set_in_model_configs(draft: Draft, tokens: ModelTokens, role: str, token_id
             section[key] = _with_id(section[key], token_id) if isinstance(section.get(key), list) else token_id
 
 
+def _is_placed_as_another_role(tokens: ModelTokens, role: str) -> bool:
+    """RoBERTa's kin have one token as both eos and sep, and it is as the sep that it ends a text."""
+    own, other = tokens.effective[role], tokens.effective.get({"bos": "cls", "eos": "sep"}.get(role, ""))
+    is_by_sep = "RobertaProcessing" in tokens.definition.properties.get("post_processor", "")
+    return is_by_sep and other is not None and other.piece == own.piece
+
+
+def note_bans(draft: Draft, ids: Collection[int]) -> None:
+    for name in filter(draft.has, (CONFIG, GENERATION_CONFIG)):
+        for key in ("bad_words_ids", "suppress_tokens"):
+            entries = draft.json(name).get(key)
+            banned = [_ids_in(entry) for entry in entries] if isinstance(entries, list) else []
+            if found := [token_id for token_id in ids if [token_id] in banned]:
+                log.warning(
+                    "%s in %s bans id %d, so the model cannot generate that token", key, name, found[0]
+                )
+
+
 def set_role(draft: Draft, tokens: ModelTokens, role: str, token: AddedToken, *, needs_resize: bool = False) -> None:
     if draft.original.is_gguf:
         _set_in_gguf(draft, tokens, role, token)
@@ -122,6 +146,6 @@ def set_role(draft: Draft, tokens: ModelTokens, role: str, token: AddedToken, *,
         fields = draft.json(name)
         if role == "pad" and isinstance(fields.get("padding"), dict):
             fields["padding"].update(pad_id=token.id, pad_token=token.content)
-        if old and old.piece and old.piece != token.content:
+        if old and old.piece and old.piece != token.content and not _is_placed_as_another_role(tokens, role):
             replace_end(fields.get("post_processor"), role, old.piece, token)
     _set_in_model_configs(draft, tokens, role, token.id, needs_resize)

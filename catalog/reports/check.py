@@ -102,7 +102,10 @@ def _of_files(read: Read) -> _Checked:
 
 
 def not_checked_in(read: Read) -> list[str]:
-    return _of_files(read).gaps
+    """For a caller that has only the model's own findings."""
+    is_adapter = needs_base(read.model.tokenizer.properties, read.model.embedding_rows)
+    base_gap = ["an adapter's ids against its base, which `catalog check` looks up"] if is_adapter else []
+    return _of_files(read).gaps + base_gap
 
 
 def _with_base(checked: _Checked, adapter: Target, base: Base | None) -> _Checked:

@@ -4,6 +4,8 @@ For tokenizer.json and the named classes it is the very text that the encoder ru
 the nearest that the file can express, so a caller should compare its ids with the encoder's.
 """
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from catalog.errors import CannotEncodeError
@@ -14,7 +16,7 @@ from catalog.tokenizer.engines.entries import AddedToken, base_entries, base_sco
 from catalog.tokenizer.engines.llama_cpp import bpe, scored_bpe, unigram, wordpiece
 from catalog.tokenizer.engines.llama_cpp.special_tokens import default_ids, role_token
 from catalog.tokenizer.engines.llama_cpp.vocabulary import BPE_MODELS, Vocabulary
-from catalog.tokenizer.engines.pipeline import Pipeline, around
+from catalog.tokenizer.engines.pipeline import Pipeline, around, split
 from catalog.tokenizer.engines.scored_pipeline import scored_pipeline
 from catalog.tokenizer.rule import (
     ClassRule,
@@ -27,6 +29,16 @@ from catalog.tokenizer.rule import (
 )
 from catalog.vocabulary.kinds import PieceType
 
+_REGEX_SYNTAX = re.compile(r"[\\^$.|?*+()\[\]{}]")
+
+
+def _keeping_whole(pipeline: Pipeline, pieces: Sequence[str]) -> Pipeline:
+    """As added tokens, user-defined pieces would get a space after them that sentencepiece does not put there."""
+    longest_first = sorted(pieces, key=len, reverse=True)
+    pattern = "|".join(_REGEX_SYNTAX.sub(r"\\\g<0>", piece) for piece in longest_first)
+    model = pipeline.model | {"ignore_merges": True} if pipeline.model["type"] == "BPE" else pipeline.model
+    return replace(pipeline, model=model, pre_tokenizer=split(pattern))
+
 
 def _from_sentencepiece(definition: Definition, rule: SentencePieceRule) -> Pipeline:
     _, pieces = base_entries(definition, rule)
@@ -38,8 +50,14 @@ def _from_sentencepiece(definition: Definition, rule: SentencePieceRule) -> Pipe
             pieces[token.id], types[token.id] = token.content, PieceType.CONTROL
     unk_id = types.index(PieceType.UNKNOWN) if PieceType.UNKNOWN in types else None
     ends = sentencepiece_model.ends_of(definition, rule) or ([], [])
-    plain = scored_pipeline(rule, pieces, scores, types, unk_id)
-    return replace(plain, added=sorted(markers), post_processor=around(*ends))
+    plain = replace(scored_pipeline(rule, pieces, scores, types, unk_id), post_processor=around(*ends))
+    listed = {token.id for token in markers}
+    whole = [at for at, kind in enumerate(types) if kind == PieceType.USER_DEFINED and at not in listed]
+    if whole and rule.add_dummy_prefix:
+        plain = _keeping_whole(plain, [pieces[at] for at in whole])
+    else:
+        markers += [AddedToken(at, pieces[at], normalized=True, special=False) for at in whole]
+    return replace(plain, added=sorted(markers))
 
 
 def _from_gguf(definition: Definition, rule: GgufRule) -> Pipeline:
