@@ -57,6 +57,21 @@ class TokenRow:
 
 
 @_record
+class TokenGroup:
+    """One token at one id, and the models that have it there with just these roles."""
+
+    token_id: int | None
+    piece: str
+    text: str | None
+    kind: str
+    reserved: bool
+    roles: tuple[str, ...]
+    models: frozenset[str]
+    left_out: int = 0
+    """On the last group of an id that was cut short: how many more models have some other token there."""
+
+
+@_record
 class Unlisted:
     """The models that have no token at some of the ids that were asked about."""
 

@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from sqlalchemy import Connection
 
+from catalog.api.streams import Streams
 from catalog.assemble.options import Options
 from catalog.errors import IncompleteCheckError, UsageError
 from catalog.inputs.chat import chat_variables
@@ -98,6 +99,7 @@ class Catalog:
     def __init__(self, path: Place | None = None) -> None:
         self.path: Path = catalog_path(path)
         self._database = Database(self.path)
+        self.stream = Streams(self._database)
 
     def __enter__(self) -> Self:
         return self
@@ -185,9 +187,7 @@ class Catalog:
 
     def id(self, *ids: int | str | range, reserved: bool = False, model: str | None = None) -> list[TokenRow]:
         """Who has a token at these ids. A string may be a span, such as "32000-32010"."""
-        spans = lookup.parse_ids(ids)
-        with self._database.reading() as connection:
-            return lookup.by_id(connection, spans, reserved, model)
+        return list(self.stream.id(*ids, reserved=reserved, model=model))
 
     def unlisted(self, *ids: int | str | range, model: str | None = None) -> Unlisted:
         """The other side of `id`: the models that have no token there, by the reason."""
@@ -197,8 +197,7 @@ class Catalog:
 
     def token(self, text: str, *, regex: bool = False, model: str | None = None) -> list[TokenRow]:
         """Who has this token, by its piece or by its text."""
-        with self._database.reading() as connection:
-            return lookup.by_text(connection, text, regex, model)
+        return list(self.stream.token(text, regex=regex, model=model))
 
     def ranges(self, *models: Place, reserved: bool = False) -> list[RangeRow]:
         with self._together(models) as (connection, names):

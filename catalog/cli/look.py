@@ -9,6 +9,7 @@ from catalog.cli.printer import Printer
 from catalog.cli.weights import showing_fetches
 from catalog.cli.wiring import TARGET_HELP, Models, complete_model, model_argument, tell
 from catalog.output import listings, lookups, model_view
+from catalog.output.screen import Screen
 from catalog.records import ModelRow, RangeRow, ScriptRow, TokenRow
 
 if TYPE_CHECKING:
@@ -18,6 +19,10 @@ _Glob = Annotated[
     str | None, typer.Option("--model", metavar="GLOB", help="Only these models.", autocompletion=complete_model)
 ]
 _Reserved = Annotated[bool, typer.Option("--reserved", help="Only special, added and placeholder tokens.")]
+
+
+def _most(screen: Screen) -> int | None:
+    return None if screen.everything else lookups.ANSWERS_TO_AN_ID
 
 
 def models(
@@ -57,13 +62,12 @@ def id_(
     Example: catalog id 32000 --reserved
     """
     several = len(ids) > 1 or not ids[0].replace(",", "").isdigit()
-    out.records(
-        TokenRow,
-        catalog.id(*ids, reserved=reserved, model=model),
-        lambda screen, rows: lookups.id_table(
-            screen, rows, catalog.unlisted(*ids, model=model), reserved=reserved, several=several
-        ),
-    )
+
+    def table(screen: Screen) -> None:
+        groups = catalog.stream.id_groups(*ids, reserved=reserved, model=model, most=_most(screen))
+        lookups.id_table(screen, groups, catalog.unlisted(*ids, model=model), reserved=reserved, several=several)
+
+    out.stream(TokenRow, catalog.stream.id(*ids, reserved=reserved, model=model), table)
 
 
 def token(
@@ -83,7 +87,11 @@ def token(
 
     Example: catalog token '<|eot_id|>'
     """
-    out.records(TokenRow, catalog.token(text, regex=regex, model=model), lookups.token_table)
+
+    def table(screen: Screen) -> None:
+        lookups.token_table(screen, catalog.stream.token_groups(text, regex=regex, model=model, most=_most(screen)))
+
+    out.stream(TokenRow, catalog.stream.token(text, regex=regex, model=model), table)
 
 
 def ranges(catalog: "Catalog", out: Printer, models: Models = None, reserved: _Reserved = False) -> None:

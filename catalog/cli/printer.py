@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from enum import StrEnum, auto
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -69,6 +70,16 @@ class Printer:
             self.draw(lambda screen: table(screen, rows))
         else:
             columns = [field.name for field in fields(record)]  # type: ignore[arg-type]
+            self.rows(columns, map(attrgetter(*columns), rows), rows)
+
+    def stream(self, record: type[R], rows: Iterator[R], table: Callable[[Screen], None]) -> None:
+        """For rows too many to hold. The table is drawn without them."""
+        if self.format == Format.table:
+            self.draw(table)
+        else:
+            columns = [field.name for field in fields(record)]  # type: ignore[arg-type]
+            # Asking for the first row brings out any error before a header is printed.
+            rows = chain(list(islice(rows, 1)), rows)
             self.rows(columns, map(attrgetter(*columns), rows), rows)
 
     def remark(self, text: str) -> None:

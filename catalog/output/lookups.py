@@ -1,53 +1,54 @@
 """The tables of `id` and `token`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import groupby, islice, takewhile
 from typing import NamedTuple
 
 from rich.text import Text
 
 from catalog.output.folding import ends
-from catalog.output.screen import Cell, Screen, word
+from catalog.output.screen import ROW_LIMIT, Cell, Screen, word
 from catalog.output.visible import counted, visible
-from catalog.records import TokenRow, Unlisted
+from catalog.records import TokenGroup, Unlisted
 from catalog.vocabulary.ranges import families, join_spans, span_label
 
 _LONG_RUN = 40
-_ANSWERS_TO_AN_ID = 30
+ANSWERS_TO_AN_ID = 30
 _NO_ID = "no id"
+_GROUPS_AT_FIRST = 1000
+
+_Place = tuple[bool, bool, int]
+
+
+def _place(group: TokenGroup) -> _Place:
+    """Reserved tokens by id, then names, then ordinary tokens by id."""
+    return not group.reserved, group.token_id is None, group.token_id or 0
 
 
 class _Answer(NamedTuple):
-    """One token, or a run of them, and the models that agree on it."""
+    """One token, or a run of them on which the same models agree."""
 
-    first: TokenRow
-    last: TokenRow
-    models: tuple[str, ...]
+    first: TokenGroup
+    last: TokenGroup
 
     @property
     def size(self) -> int:
         return (self.last.token_id or 0) - (self.first.token_id or 0) + 1
 
 
-def _agreeing(rows: Sequence[TokenRow]) -> list[_Answer]:
-    alike: dict[object, list[TokenRow]] = defaultdict(list)
-    for row in rows:
-        alike[row.token_id, row.piece, row.text, row.kind, row.roles].append(row)
-    return [_Answer(same[0], same[0], tuple(row.model for row in same)) for same in alike.values()]
-
-
-def _folded(answers: list[_Answer], everything: bool) -> Iterator[_Answer]:
+def _folded(groups: Sequence[TokenGroup], everything: bool) -> Iterator[_Answer]:
     """A numbered family is one line, and so is a long run of ordinary tokens."""
-    threads: dict[object, dict[int, _Answer]] = defaultdict(dict)
-    for answer in answers:
-        if answer.first.token_id is None:
-            yield answer
+    threads: dict[object, dict[int, TokenGroup]] = defaultdict(dict)
+    for group in groups:
+        if group.token_id is None:
+            yield _Answer(group, group)
         else:
-            threads[answer.models, answer.first.kind, answer.first.roles][answer.first.token_id] = answer
+            threads[group.models, group.kind, group.roles][group.token_id] = group
     for thread in threads.values():
-        if next(iter(thread.values())).first.reserved:
-            spans = [r[:2] for r in families([(i, a.first.piece, a.first.kind) for i, a in sorted(thread.items())])]
+        if next(iter(thread.values())).reserved:
+            spans = [r[:2] for r in families([(i, group.piece, group.kind) for i, group in thread.items()])]
         else:
             runs = join_spans((i, i) for i in thread)
             spans = [
@@ -55,7 +56,7 @@ def _folded(answers: list[_Answer], everything: bool) -> Iterator[_Answer]:
                 for a, b in runs
                 for s in ([(a, b)] if b - a >= _LONG_RUN and not everything else [(i, i) for i in range(a, b + 1)])
             ]
-        yield from (thread[first]._replace(last=thread[last].first) for first, last in spans)
+        yield from (_Answer(thread[first], thread[last]) for first, last in spans)
 
 
 def _label(answer: _Answer) -> str:
@@ -68,39 +69,70 @@ def _line(screen: Screen, label: str, answer: _Answer) -> list[Cell]:
     if answer.size == 1 and first.text != first.piece:
         text = "(not UTF-8)" if first.text is None else visible(first.text)
     piece = Text(ends(first.piece, answer.last.piece, answer.size), "bold" if first.reserved else "")
-    return [label, piece, text, word(first.kind), ", ".join(first.roles), screen.names(answer.models)]
+    return [label, piece, text, word(first.kind), ", ".join(first.roles), screen.names(first.models)]
 
 
-def _lines(screen: Screen, answers: Sequence[_Answer]) -> Iterator[list[Cell]]:
-    for label, group in groupby(answers, _label):
-        same_ids = list(group)
-        shown = same_ids if screen.everything or label == _NO_ID else same_ids[:_ANSWERS_TO_AN_ID]
-        yield from (_line(screen, "" if at else label, answer) for at, answer in enumerate(shown))
-        if left := sum(len(answer.models) for answer in same_ids[len(shown) :]):
-            yield ["", "…", "", "", "", f"{counted(left, 'more model')} (--all)"]
+def _more(label: str, models: int) -> list[Cell]:
+    return [label, "…", "", "", "", f"{counted(models, 'more model')} (--all)"]
 
 
-def token_table(screen: Screen, rows: Sequence[TokenRow], nothing: str = "No model has this token.") -> None:
-    answers = sorted(
-        _folded(_agreeing(rows), screen.everything),
-        key=lambda a: (
-            not a.first.reserved,
-            a.first.token_id is None,
-            a.first.token_id,
-            a.size,
-            -len(a.models),
-            a.models,
-        ),
-    )
-    if answers:
-        screen.table(["id", "token", "text", "kind", "roles", "models"], _lines(screen, answers), right=["id"])
+def _lines(screen: Screen, answers: Sequence[_Answer], left_out: Mapping[_Place, int]) -> Iterator[list[Cell]]:
+    crowded = sorted(left_out, reverse=True)
+    label = ""
+    for place, from_one_id in groupby(answers, lambda answer: _place(answer.first)):
+        while crowded and crowded[-1] < place:
+            yield _more("" if label == str(crowded[-1][2]) else str(crowded[-1][2]), left_out[crowded.pop()])
+        for label, group in groupby(from_one_id, _label):
+            same_ids = list(group)
+            shown = same_ids if screen.everything or label == _NO_ID else same_ids[:ANSWERS_TO_AN_ID]
+            yield from (_line(screen, "" if at else label, answer) for at, answer in enumerate(shown))
+            if left := sum(len(answer.first.models) for answer in same_ids[len(shown) :]):
+                yield _more("", left)
+    for place in reversed(crowded):
+        yield _more("" if label == str(place[2]) else str(place[2]), left_out[place])
+
+
+def _enough_lines(screen: Screen, groups: Iterator[TokenGroup]) -> list[list[Cell]]:
+    """A broad search finds far more tokens than a table shows, so only as many are taken as settle its lines."""
+    first_name = cache(min)
+    taken: list[TokenGroup] = []
+    while True:
+        wanted = max(_GROUPS_AT_FIRST, 3 * len(taken))
+        taken += (more := list(groups if screen.everything else islice(groups, wanted)))
+        answers = sorted(
+            _folded(taken, screen.everything),
+            key=lambda a: (_place(a.first), a.size, -len(a.first.models), first_name(a.first.models), a.first.piece),
+        )
+        left_out = {_place(group): group.left_out for group in taken if group.left_out}
+        if screen.everything or len(more) < wanted:
+            return list(islice(_lines(screen, answers, left_out), None if screen.everything else ROW_LIMIT + 1))
+        settled = _settled(answers, _place(taken[-1]))
+        left_out = {place: count for place, count in left_out.items() if settled and place < _place(settled[-1].first)}
+        if len(lines := list(islice(_lines(screen, settled, left_out), ROW_LIMIT + 1))) > ROW_LIMIT:
+            return lines
+
+
+def _settled(answers: Sequence[_Answer], reached: _Place) -> list[_Answer]:
+    """The first answers, as far as no token after `reached` could join one or come before it."""
+    is_ordinary, is_name, token_id = reached
+    limit = is_ordinary, is_name, token_id - (_LONG_RUN if is_ordinary else 1)
+    return list(takewhile(lambda answer: _place(answer.last) < limit, answers))
+
+
+def token_table(screen: Screen, groups: Iterator[TokenGroup], nothing: str = "No model has this token.") -> bool:
+    """False if there is no line."""
+    if lines := _enough_lines(screen, groups):
+        screen.table(["id", "token", "text", "kind", "roles", "models"], lines, right=["id"])
     else:
         screen.say(nothing)
+    return bool(lines)
 
 
-def id_table(screen: Screen, rows: Sequence[TokenRow], unlisted: Unlisted, *, reserved: bool, several: bool) -> None:
-    token_table(
-        screen, rows, f"No model {'reserves' if reserved else 'lists'} {'these ids' if several else 'this id'}."
+def id_table(
+    screen: Screen, groups: Iterator[TokenGroup], unlisted: Unlisted, *, reserved: bool, several: bool
+) -> None:
+    has_lines = token_table(
+        screen, groups, f"No model {'reserves' if reserved else 'lists'} {'these ids' if several else 'this id'}."
     )
     some = " for some of these ids" * several
     reasons = {
@@ -108,7 +140,7 @@ def id_table(screen: Screen, rows: Sequence[TokenRow], unlisted: Unlisted, *, re
         "Past the end{} of {}": unlisted.beyond,
         "Unknown{} in {} (partial, or with tokens in code)": unlisted.unknown,
     }
-    if rows and any(reasons.values()):
+    if has_lines and any(reasons.values()):
         screen.say()
     for reason, names in reasons.items():
         if names:

@@ -1,5 +1,6 @@
 """The terminal. Every cell is plain `Text`, so a token is never read as markup."""
 
+import heapq
 import os
 import sys
 from collections.abc import Iterable, Sequence
@@ -66,10 +67,11 @@ class Screen:
         self.console = Console(file=out, width=width, markup=False, emoji=False, highlight=False)
         self.everything = everything
 
-    def names(self, names: Sequence[str]) -> str:
-        if self.everything or len(names) <= _NAMES_SHOWN + 1:
-            return ", ".join(names)
-        return f"{', '.join(names[:_NAMES_SHOWN])} and {len(names) - _NAMES_SHOWN:,} more"
+    def names(self, names: Sequence[str] | frozenset[str]) -> str:
+        """A set comes out sorted."""
+        count = len(names) if self.everything or len(names) <= _NAMES_SHOWN + 1 else _NAMES_SHOWN
+        shown = ", ".join(heapq.nsmallest(count, names) if isinstance(names, frozenset) else names[:count])
+        return shown if count == len(names) else f"{shown} and {len(names) - count:,} more"
 
     def say(self, text: str | Text = "", style: str = "", indent: int = 0, *, wraps: bool = True) -> None:
         line = Text(safe(text), style) if isinstance(text, str) else text

@@ -3,17 +3,21 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, func, select
+from sqlalchemy import Boolean, ColumnElement, Connection, Select, Table, func, select
 
 from catalog.errors import UsageError
-from catalog.records import TokenRow, Unlisted
+from catalog.records import TokenGroup, TokenRow, Unlisted
+from catalog.reports.holders import Holders
 from catalog.reports.selecting import among, matching, storable
+from catalog.reports.token_groups import token_groups
 from catalog.store import schema, views
 from catalog.store.connection import driver_of
 from catalog.vocabulary.limits import MAX_ID
 from catalog.vocabulary.ranges import Span, join_spans, span_label
+from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS
 
 log = logging.getLogger(__name__)
 
@@ -68,34 +72,30 @@ def token_rows(connection: Connection, *where: ColumnElement[bool]) -> list[Toke
     return rows
 
 
-def _in_models(connection: Connection, glob: str | None) -> list[ColumnElement[bool]]:
-    if not glob:
-        return []
-    if not connection.scalar(select(schema.models.c.id).where(matching(schema.models.c.name, glob))):
-        log.info("no model's name matches %r; `catalog models` lists them", glob)
-    return [matching(views.tokens.c.model, glob)]
+class Question(NamedTuple):
+    conditions: list[ColumnElement[bool]]
+    """On stored tokens. Each is asked in its turn, and finds higher ids than the one before."""
+    is_broad: bool
+    """No index leads to just a few tokens."""
 
 
-def by_id(connection: Connection, spans: list[Span], reserved: bool, glob: str | None) -> list[TokenRow]:
-    tokens, where = views.tokens.c, _in_models(connection, glob)
-    if reserved:
-        where.append(tokens.reserved)
-    rows = []
-    for first, last in spans:
-        # For a wide span, starting from the models beats the index of ids, and adding 0 keeps SQLite off it.
-        token_id = tokens.token_id + 0 if last - first > _NARROW_SPAN and where else tokens.token_id
-        rows += token_rows(connection, token_id.between(first, last), *where)
-    return rows
+def about_ids(spans: Sequence[Span]) -> Question:
+    is_broad = sum(last - first for first, last in spans) > _NARROW_SPAN
+    token_id = schema.block_tokens.c.token_id
+    if not is_broad:
+        return Question([among(token_id, (i for first, last in spans for i in range(first, last + 1)))], is_broad)
+    # Reading tokens as they lie beats the index of ids here, and adding 0 keeps SQLite off it.
+    return Question([(token_id + 0).between(first, last) for first, last in spans], is_broad)
 
 
-def by_text(connection: Connection, text: str, regex: bool, glob: str | None) -> list[TokenRow]:
-    tokens, where = views.tokens.c, _in_models(connection, glob)
+def about_text(connection: Connection, text: str, regex: bool) -> Question:
+    tokens = schema.block_tokens.c
     if storable(text) != text:
         raise UsageError(
             f"{storable(text)} is not UTF-8; find a token by its bytes with `catalog sql`, as in WHERE bytes = x'ff'"
         )
     if not regex:
-        return token_rows(connection, (tokens.piece == text) | (tokens.text == text), *where)
+        return Question([(tokens.piece == text) | (tokens.text == text)], is_broad=False)
     try:
         search = re.compile(text).search
     except re.error as error:
@@ -103,35 +103,74 @@ def by_text(connection: Connection, text: str, regex: bool, glob: str | None) ->
     driver_of(connection).create_function(
         "is_found",
         2,
-        lambda piece, text: bool(search(piece) or (text is not None and search(text))),
+        lambda piece, text: bool(search(piece) or (text is not None and text != piece and search(text))),
         deterministic=True,
     )
-    # Each distinct token is tested once, however many models share it.
-    stored = schema.block_tokens.c
-    pieces = select(stored.piece).where(func.is_found(stored.piece, stored.text))
-    return token_rows(connection, tokens.piece.in_(pieces), func.is_found(tokens.piece, tokens.text), *where)
+    return Question([func.is_found(tokens.piece, tokens.text, type_=Boolean)], is_broad=True)
 
 
-def _covered(table: Table, owner: ColumnElement[bool], span: Span) -> ColumnElement[float]:
-    """How many ids of the span lie in the owner's runs."""
-    runs, (first, last) = table.c, span
-    size = func.total(func.min(runs.last_id, last) - func.max(runs.first_id, first) + 1)
-    return select(size).where(owner, runs.first_id <= last, runs.last_id >= first).scalar_subquery()
+def _holders(connection: Connection, glob: str | None) -> Holders:
+    if glob and not connection.scalar(select(schema.models.c.id).where(matching(schema.models.c.name, glob))):
+        log.info("no model's name matches %r; `catalog models` lists them", glob)
+    return Holders(connection, glob)
+
+
+def _groups(
+    connection: Connection, question: Question, holders: Holders, reserved: bool | None, most: int | None = None
+) -> Iterator[TokenGroup]:
+    tokens, where = schema.block_tokens.c, []
+    if question.is_broad:
+        where.append(holders.has_block(tokens.block_id, reserved=reserved))
+    elif reserved is not None:
+        where.append(tokens.kind.in_([at for at, kind in enumerate(KINDS) if (kind in RESERVED_KINDS) == reserved]))
+    for condition in question.conditions:
+        yield from token_groups(connection, holders, [*where, condition], most)
+
+
+def by_id_order(
+    connection: Connection, question: Question, glob: str | None, *, reserved: bool = False
+) -> Iterator[TokenGroup]:
+    return _groups(connection, question, _holders(connection, glob), reserved or None)
+
+
+def reserved_first(
+    connection: Connection, question: Question, glob: str | None, most: int | None, *, reserved: bool = False
+) -> Iterator[TokenGroup]:
+    holders = _holders(connection, glob)
+    yield from _groups(connection, question, holders, True, most)
+    if not reserved:
+        yield from _groups(connection, question, holders, False, most)
+
+
+def _overlap(runs: Table, span: Span) -> Select[tuple[float]]:
+    """How many ids of the span lie in the runs."""
+    first, last = span
+    size = func.total(func.min(runs.c.last_id, last) - func.max(runs.c.first_id, first) + 1)
+    return select(size).where(runs.c.first_id <= last, runs.c.last_id >= first)
+
+
+def _short_of(connection: Connection, span: Span, glob: str | None) -> Iterable[tuple[str, int, int, float]]:
+    """The models that lack a token somewhere in the span: name, openness, list of unassigned ids, and ids listed."""
+    models, states, revisions = schema.models.c, schema.states.c, schema.revisions.c
+    listed = _overlap(schema.ranges, span).where(schema.ranges.c.vocabulary_id == models.vocabulary_id)
+    each = select(models.id, models.head, models.name, listed.label("listed"))
+    # With an OFFSET, SQLite counts each model's ids once, and reads the state of only those that fall short.
+    own = (each.where(matching(models.name, glob)) if glob else each).offset(0).subquery()
+    joined = own.outerjoin(schema.revisions, (revisions.model_id == own.c.id) & (revisions.number == own.c.head))
+    query = select(own.c.name, states.partial + states.tokens_in_code, states.unassigned_id, own.c.listed)
+    query = query.select_from(joined.outerjoin(schema.states)).where(own.c.listed <= span[1] - span[0])
+    return connection.execute(query).tuples().all()
 
 
 def unlisted(connection: Connection, spans: list[Span], glob: str | None) -> Unlisted:
-    models, states = schema.models.c, schema.states.c
     unknown, unassigned, beyond = set[str](), set[str](), set[str]()
+    owner = schema.unassigned.c.list_id
     for first, last in spans:
-        query = select(
-            models.name,
-            states.partial + states.tokens_in_code,
-            _covered(schema.ranges, schema.ranges.c.vocabulary_id == models.vocabulary_id, (first, last)),
-            _covered(schema.unassigned, schema.unassigned.c.list_id == states.unassigned_id, (first, last)),
-        ).select_from(schema.current)
-        for name, is_open, with_token, without in connection.execute(query.where(matching(models.name, glob or "*"))):
-            if without:
+        query = _overlap(schema.unassigned, (first, last)).add_columns(owner).group_by(owner)
+        without = {list_id: count for count, list_id in connection.execute(query)}
+        for name, is_open, list_id, listed in _short_of(connection, (first, last), glob):
+            if list_id in without:
                 unassigned.add(name)
-            if with_token + without <= last - first:
+            if listed + without.get(list_id, 0) <= last - first:
                 (unknown if is_open else beyond).add(name)
     return Unlisted(tuple(sorted(unknown)), tuple(sorted(unassigned)), tuple(sorted(beyond)))

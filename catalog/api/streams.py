@@ -1,0 +1,45 @@
+"""The answers that can be too large to hold, row by row."""
+
+from collections.abc import Iterator
+
+from catalog.records import TokenGroup, TokenRow
+from catalog.reports import lookup
+from catalog.reports.token_groups import rows_of
+from catalog.store.database import Database
+
+
+class Streams:
+    """`Catalog.stream`. A method gives the rows of its namesake, from one state of the catalog.
+
+    Nothing is read, and no error raised, until the first row is asked for.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def id(self, *ids: int | str | range, reserved: bool = False, model: str | None = None) -> Iterator[TokenRow]:
+        question = lookup.about_ids(lookup.parse_ids(ids))
+        with self._database.reading() as connection:
+            yield from rows_of(lookup.by_id_order(connection, question, model, reserved=reserved))
+
+    def token(self, text: str, *, regex: bool = False, model: str | None = None) -> Iterator[TokenRow]:
+        with self._database.reading() as connection:
+            yield from rows_of(lookup.by_id_order(connection, lookup.about_text(connection, text, regex), model))
+
+    def id_groups(
+        self, *ids: int | str | range, reserved: bool = False, model: str | None = None, most: int | None = None
+    ) -> Iterator[TokenGroup]:
+        """The rows of `id` with the models that agree joined: reserved tokens by id, and then ordinary ones.
+
+        Where over a thousand tokens share an id, `most` keeps only that many pieces: those that most models have.
+        """
+        question = lookup.about_ids(lookup.parse_ids(ids))
+        with self._database.reading() as connection:
+            yield from lookup.reserved_first(connection, question, model, most, reserved=reserved)
+
+    def token_groups(
+        self, text: str, *, regex: bool = False, model: str | None = None, most: int | None = None
+    ) -> Iterator[TokenGroup]:
+        """Likewise, the rows of `token`."""
+        with self._database.reading() as connection:
+            yield from lookup.reserved_first(connection, lookup.about_text(connection, text, regex), model, most)

@@ -1,0 +1,84 @@
+"""Which models hold a stored token. Models are looked up once for each distinct set of layers, not for each token."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+from cachetools import LRUCache
+from sqlalchemy import ColumnElement, Connection, Select, func, select
+
+from catalog.reports.selecting import among, matching
+from catalog.store import schema, views
+
+Names = frozenset[str]
+"""A frozenset remembers its hash, so thousands of tokens can be told apart by their models at no cost."""
+
+_NAMES = msgspec.json.Decoder(Names)
+_NAMES_REMEMBERED = 500_000
+_links, _members = schema.vocabulary_layers.c, schema.layer_blocks.c
+_LINKED_MODELS = schema.vocabulary_layers.join(schema.models, schema.models.c.vocabulary_id == _links.vocabulary_id)
+
+
+class Holders:
+    """Among the models that match `glob`, or all."""
+
+    def __init__(self, connection: Connection, glob: str | None) -> None:
+        self._connection, self._glob = connection, glob
+        self._by_layers = LRUCache[str, Names](_NAMES_REMEMBERED, getsizeof=lambda names: len(names) + 1)
+
+    def _of_chosen(self, query: Select[Any]) -> Select[Any]:
+        # Adding '' keeps SQLite from starting at the names.
+        return query.where(matching(schema.models.c.name.concat(""), self._glob)) if self._glob else query
+
+    def has_block(self, block_id: ColumnElement[int], *, reserved: bool | None) -> ColumnElement[bool]:
+        """For a broad question, which is quicker when it starts from the models."""
+        layers = select(_links.layer_id)
+        if self._glob:
+            layers = layers.select_from(_LINKED_MODELS).where(matching(schema.models.c.name, self._glob))
+        if reserved is not None:
+            layers = layers.where(_links.reserved == reserved)
+        return block_id.in_(select(_members.block_id).where(_members.layer_id.in_(layers)))
+
+    def counts(self, block_ids: Collection[int]) -> dict[int, int]:
+        """By block, for those that have any. This is several times quicker than their names."""
+        joined = schema.layer_blocks.join(_LINKED_MODELS, _links.layer_id == _members.layer_id)
+        query = select(_members.block_id, func.count()).select_from(joined).where(among(_members.block_id, block_ids))
+        return dict(self._connection.execute(self._of_chosen(query).group_by(_members.block_id)).tuples().all())
+
+    def names(self, block_ids: Collection[int]) -> dict[int, Names]:
+        """By block, for those that have any."""
+        query = select(_members.block_id, func.json_group_array(_members.layer_id))
+        query = query.where(among(_members.block_id, block_ids)).group_by(_members.block_id)
+        layers_of: dict[int, str] = dict(self._connection.execute(query).tuples().all())
+        found = {layers: self._by_layers[layers] for layers in layers_of.values() if layers in self._by_layers}
+        if new := list(set(layers_of.values()) - set(found)):
+            found |= self._read(new)
+        return {block_id: found[layers] for block_id, layers in layers_of.items() if found[layers]}
+
+    def _read(self, layer_sets: list[str]) -> dict[str, Names]:
+        each = func.json_each(json.dumps(layer_sets)).table_valued("value")
+        layers = select(func.json_each(each.c.value).table_valued("value").c.value).correlate(each)
+        names = select(func.json_group_array(schema.models.c.name)).select_from(_LINKED_MODELS)
+        names = self._of_chosen(names.where(_links.layer_id.in_(layers)))
+        found = {}
+        for layer_set, listed in self._connection.execute(select(each.c.value, names.scalar_subquery())):
+            found[layer_set] = _NAMES.decode(listed)
+            if len(found[layer_set]) < _NAMES_REMEMBERED:
+                self._by_layers[layer_set] = found[layer_set]
+        return found
+
+    def roles(self, ids: Collection[int | None]) -> dict[int | str, dict[str, Names]]:
+        """By id or, for a name without an id, by piece: each role with the models that claim it."""
+        lists, claims = schema.roles.c, views.roles.c
+        found: dict[int | str, dict[str, Names]] = defaultdict(dict)
+        # The shared lists are few, and most tokens are in none.
+        claimed = self._connection.scalars(select(lists.token_id).distinct().where(among(lists.token_id, ids))).all()
+        if claimed or None in ids:
+            token = func.coalesce(claims.token_id, claims.piece)
+            is_asked = among(claims.token_id, claimed) | (claims.token_id.is_(None) & (None in ids))
+            query = select(token, claims.role, func.json_group_array(claims.model)).where(is_asked)
+            for key, role, names in self._connection.execute(query.group_by(token, claims.role).order_by(claims.role)):
+                found[key][role] = _NAMES.decode(names)
+        return found

@@ -1,0 +1,117 @@
+"""From stored tokens to the models that agree on each. The work follows the distinct tokens, and comes as a stream."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter, itemgetter
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from catalog.records import TokenGroup, TokenRow
+from catalog.reports.holders import Holders, Names
+from catalog.store import schema
+from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS
+
+_TOKENS_AT_ONCE = 2000
+CROWD = 1000
+"""An id with more distinct tokens than this is crowded."""
+
+_Token = tuple[str, str | None, int]
+"""Piece, text and kind."""
+_StoredToken = tuple[int | None, str, str | None, int, int]
+"""Id, piece, text, kind and block."""
+
+
+class _AtOneId(NamedTuple):
+    token_id: int | None
+    stored: list[_StoredToken]
+    left_out: int = 0
+
+
+def _commonest(at: _AtOneId, holders: Holders, most: int) -> _AtOneId:
+    counts = holders.counts([stored[4] for stored in at.stored])
+    by_piece = Counter[str]()
+    for _, piece, _, _, block_id in at.stored:
+        by_piece[piece] = by_piece.get(piece, 0) + counts.get(block_id, 0)
+    kept = dict(heapq.nlargest(most, by_piece.items(), key=itemgetter(1)))
+    stored = [stored for stored in at.stored if stored[1] in kept]
+    return _AtOneId(at.token_id, stored, by_piece.total() - sum(kept.values()))
+
+
+def _batches(stored: Iterable[_StoredToken], holders: Holders, most: int | None) -> Iterator[list[_AtOneId]]:
+    batch, size = [], 0
+    for token_id, own in groupby(stored, itemgetter(0)):
+        at = _AtOneId(token_id, list(own))
+        if most and token_id is not None and len(at.stored) > CROWD:
+            at = _commonest(at, holders, most)
+        batch.append(at)
+        if (size := size + len(at.stored)) >= _TOKENS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+@lru_cache(maxsize=16)
+def _union(parts: tuple[Names, ...]) -> Names:
+    return Names().union(*parts)
+
+
+def _by_roles(models: Names, claims: Mapping[str, Names]) -> list[tuple[tuple[str, ...], Names]]:
+    parts: list[tuple[tuple[str, ...], Names]] = [((), models)]
+    for role, claimants in claims.items():
+        halves = (
+            half for roles, own in parts for half in (((*roles, role), own & claimants), (roles, own - claimants))
+        )
+        parts = [half for half in halves if half[1]]
+    return parts
+
+
+def _groups_at(
+    at: _AtOneId, names: Mapping[int, Names], roles: Mapping[int | str, Mapping[str, Names]]
+) -> list[TokenGroup]:
+    holding: dict[_Token, list[Names]] = defaultdict(list)
+    for _, piece, text, kind, block_id in at.stored:
+        if block_id in names:
+            holding[piece, text, kind].append(names[block_id])
+    groups = [
+        TokenGroup(at.token_id, piece, text, KINDS[kind], KINDS[kind] in RESERVED_KINDS, own_roles, models)
+        for (piece, text, kind), parts in holding.items()
+        for own_roles, models in _by_roles(
+            _union(tuple(parts)) if parts[1:] else parts[0],
+            roles.get(piece if at.token_id is None else at.token_id, {}),
+        )
+    ]
+    if at.left_out:
+        groups[-1] = replace(groups[-1], left_out=at.left_out)
+    return groups
+
+
+def token_groups(
+    connection: Connection, holders: Holders, where: Iterable[ColumnElement[bool]], most: int | None = None
+) -> Iterator[TokenGroup]:
+    """By id, with names last. At a crowded id, only the `most` commonest pieces."""
+    tokens = schema.block_tokens.c
+    query = select(*tokens["token_id", "piece", "text", "kind", "block_id"]).where(*where)
+    with connection.execute(query.order_by(tokens.token_id.nulls_last())) as result:
+        # The driver's own rows: wrapping a hundred thousand of them would double the time.
+        for batch in _batches(result.cursor, holders, most):  # type: ignore[arg-type]
+            names = holders.names({stored[4] for at in batch for stored in at.stored})
+            roles = holders.roles([at.token_id for at in batch])
+            for at in batch:
+                yield from _groups_at(at, names, roles)
+
+
+def rows_of(groups: Iterable[TokenGroup]) -> Iterator[TokenRow]:
+    """One for each model, by id and then by model."""
+    for _, at_one_id in groupby(groups, attrgetter("token_id")):
+        rows = [
+            TokenRow(model, group.token_id, group.piece, group.text, group.kind, group.reserved, group.roles)
+            for group in at_one_id
+            for model in group.models
+        ]
+        yield from sorted(rows, key=attrgetter("model", "piece"))
