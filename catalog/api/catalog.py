@@ -15,6 +15,7 @@ from typing import Any, Self
 
 from sqlalchemy import Connection
 
+from catalog.api.places import Place, as_strings
 from catalog.api.streams import Streams
 from catalog.assemble.options import Options
 from catalog.errors import IncompleteCheckError, UsageError
@@ -53,7 +54,6 @@ from catalog.records import (
     UntrainedRow,
 )
 from catalog.reports import lookup, selecting
-from catalog.reports.conflicts import conflicts
 from catalog.reports.free import free
 from catalog.reports.history import history
 from catalog.reports.known_match import known_family
@@ -69,24 +69,16 @@ from catalog.store.compact import compact
 from catalog.store.database import Database, catalog_path
 from catalog.store.recognition import require_whole
 from catalog.store.tags import add_tags, checked_tag, remove_tag
-from catalog.store.verify import problems
 from catalog.store.writer import remove_model, rename_model
 from catalog.sync.merge import merge
 
 log = logging.getLogger(__name__)
-
-Place = str | os.PathLike[str]
-"""A path, an `hf://` address or, for a target, a stored model's name."""
 
 
 def _checked_name(name: str) -> str:
     if not name.strip() or not name.isprintable():
         raise UsageError(f"{name!a} cannot be a model's name; use printable characters")
     return name
-
-
-def _places(given: Place | Sequence[Place]) -> list[str]:
-    return [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(place) for place in given]
 
 
 class Catalog:
@@ -145,7 +137,7 @@ class Catalog:
             raise UsageError("nothing to ingest; give a file, a folder or hf://org/name, or try --known")
         options = Options(None if name is None else _checked_name(name), format, preset, partial, weights or None)
         plan = Plan(
-            _places(sources),
+            as_strings(sources),
             options,
             samples=samples,
             known=known,
@@ -200,8 +192,7 @@ class Catalog:
         return list(self.stream.token(text, regex=regex, model=model))
 
     def ranges(self, *models: Place, reserved: bool = False) -> list[RangeRow]:
-        with self._together(models) as (connection, names):
-            return selecting.ranges(connection, names, reserved)
+        return list(self.stream.ranges(*models, reserved=reserved))
 
     def sql(self, query: str, parameters: Mapping[str, Any] | None = None) -> list[Mapping[str, Any]]:
         """The rows of a read-only query, as read-only mappings. `parameters` fill each `:name`."""
@@ -217,8 +208,7 @@ class Catalog:
             yield result
 
     def conflicts(self, *models: Place) -> list[ConflictRow]:
-        with self._together(models) as (connection, names):
-            return conflicts(connection, names)
+        return list(self.stream.conflicts(*models))
 
     def free(self, *targets: Place, count: int | None = None, weights: bool = False) -> list[FreeRow]:
         """Ids that are free in every target. With `count`, that many, or as many as there are.
@@ -226,7 +216,7 @@ class Catalog:
         With `weights`, also the reserved tokens that were never learnt and that nothing uses.
         """
         with self._resolver(weights) as resolver:
-            found = resolver.every(_places(targets))
+            found = resolver.every(as_strings(targets))
             return free(with_weights(resolver, found) if weights else found, count, weights=weights)
 
     def untrained(self, target: Place) -> list[UntrainedRow]:
@@ -273,9 +263,9 @@ class Catalog:
         with Resolver(self._database) as resolver:
             if chat is not None:
                 variables = chat_variables(chat) | {"add_generation_prompt": generation_prompt}
-                return encode_chat(resolver.tokenizers(_places(targets)), variables, add_special)
+                return encode_chat(resolver.tokenizers(as_strings(targets)), variables, add_special)
             texts = [Text(1, require_unicode(text or "", "the text"))] if file is None else read_texts(os.fspath(file))
-            return encode(resolver.tokenizers(_places(targets)), texts, add_special)
+            return encode(resolver.tokenizers(as_strings(targets)), texts, add_special)
 
     def decode(
         self,
@@ -288,7 +278,7 @@ class Catalog:
 
         parsed = parse_logged_ids(ids)
         with Resolver(self._database) as resolver:
-            return decode(resolver.tokenizers(_places(models)), parsed, progress)
+            return decode(resolver.tokenizers(as_strings(models)), parsed, progress)
 
     def count(
         self, *files: Place, models: Place | Sequence[Place] = (), progress: Callable[[int, int], None] | None = None
@@ -297,8 +287,8 @@ class Catalog:
         from catalog.reports.count import count
 
         with Resolver(self._database) as resolver:
-            opened = [resolver.enter_context(TextFile(name)) for name in dict.fromkeys(_places(files))]
-            return count(resolver.tokenizers(_places(models)), opened, progress)
+            opened = [resolver.enter_context(TextFile(name)) for name in dict.fromkeys(as_strings(files))]
+            return count(resolver.tokenizers(as_strings(models)), opened, progress)
 
     def remap(self, a: Place, b: Place) -> list[RemapRow]:
         with self._pair(a, b) as pair:
@@ -309,8 +299,8 @@ class Catalog:
         from catalog.reports.compat import compat
 
         with Resolver(self._database) as resolver:
-            pair = [resolver.one(place) for place in _places([a, b])]
-            for target, place in zip(pair, _places([a, b]), strict=True):
+            pair = [resolver.one(place) for place in as_strings([a, b])]
+            for target, place in zip(pair, as_strings([a, b]), strict=True):
                 take_base_sizes(resolver, target, may_use_network=place.startswith("hf://"))
             return compat(*pair)
 
@@ -371,7 +361,9 @@ class Catalog:
         from catalog.reports.check import check
 
         with Resolver(self._database) as resolver:
-            return check(resolver, _places(targets), ignore, None if base is None else os.fspath(base), weights=weights)
+            return check(
+                resolver, as_strings(targets), ignore, None if base is None else os.fspath(base), weights=weights
+            )
 
     def assign(
         self,
@@ -428,10 +420,7 @@ class Catalog:
             return export(resolver, os.fspath(target), Path(output))
 
     def scripts(self, *models: Place) -> list[ScriptRow]:
-        from catalog.reports.scripts import scripts
-
-        with self._together(models) as (connection, names):
-            return scripts(connection, names)
+        return list(self.stream.scripts(*models))
 
     def report(self, *models: Place, output: Place) -> Path:
         """Write the one-page report, of these models or of all."""
@@ -469,10 +458,19 @@ class Catalog:
             for name in selecting.named(connection, models, globs=False):
                 remove_model(connection, name)
 
-    def verify(self) -> list[str]:
-        """What is wrong with the stored rows. Empty for a sound catalog."""
+    def verify(
+        self, *, workers: int | None = None, progress: Callable[[str, int, int], None] | None = None
+    ) -> list[str]:
+        """What is wrong with the stored rows. Empty for a sound catalog.
+
+        `progress` is told what is being checked, how many of those are done, and their total.
+        """
+        from catalog.store.verify import problems
+        from catalog.sync.pool import Workers
+
+        spread = Workers(workers).map
         with self._database.reading() as connection:
-            return list(problems(connection))
+            return list(problems(connection, spread, progress))
 
     def backup(self, destination: Place | None = None) -> Path:
         """Make a consistent copy: by default beside the catalog, named by the time."""
@@ -497,7 +495,7 @@ class Catalog:
     @contextmanager
     def _together(self, targets: Sequence[Place]) -> Iterator[tuple[Connection, list[str]]]:
         with Resolver(self._database) as resolver:
-            yield resolver.together(_places(targets))
+            yield resolver.together(as_strings(targets))
 
     def _resolver(self, weights: bool) -> Resolver:
         return Resolver(self._database, Options(weights=weights or None))

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
-from catalog.records import TokenGroup, TokenRow
-from catalog.reports import lookup
+from catalog.api.places import Place, as_strings
+from catalog.records import ConflictRow, RangeRow, ScriptRow, TokenGroup, TokenRow
+from catalog.reports import lookup, selecting
+from catalog.reports.conflicts import conflict_groups, conflicts
+from catalog.reports.resolver import Resolver
 from catalog.reports.token_groups import rows_of
 from catalog.store.database import Database
 
@@ -43,3 +46,22 @@ class Streams:
         """Likewise, the rows of `token`."""
         with self._database.reading() as connection:
             yield from lookup.reserved_first(connection, lookup.about_text(connection, text, regex), model, most)
+
+    def ranges(self, *models: Place, reserved: bool = False) -> Iterator[RangeRow]:
+        with Resolver(self._database) as resolver:
+            yield from selecting.ranges(*resolver.together(as_strings(models)), reserved)
+
+    def conflicts(self, *models: Place) -> Iterator[ConflictRow]:
+        with Resolver(self._database) as resolver:
+            yield from conflicts(*resolver.together(as_strings(models)))
+
+    def conflict_groups(self, *models: Place) -> Iterator[TokenGroup]:
+        """The rows of `conflicts` with the models that agree joined, whatever their roles, which are left empty."""
+        with Resolver(self._database) as resolver:
+            yield from conflict_groups(*resolver.together(as_strings(models)))
+
+    def scripts(self, *models: Place) -> Iterator[ScriptRow]:
+        from catalog.reports.scripts import scripts
+
+        with Resolver(self._database) as resolver:
+            yield from scripts(*resolver.together(as_strings(models)))

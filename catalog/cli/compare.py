@@ -10,6 +10,7 @@ from catalog.cli.printer import Format, Printer
 from catalog.cli.weights import showing_fetches
 from catalog.cli.wiring import FOUND, TARGET_HELP, TEXT_FILE_HELP, Models, model_argument, tell
 from catalog.output import comparisons, differences
+from catalog.output.conflicts import conflicts_table
 from catalog.records import CompatRow, ConflictRow, DiffRow, FreeRow, RemapRow, SimilarRow
 
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ def conflicts(catalog: "Catalog", out: Printer, models: Models = None) -> None:
 
     Example: catalog conflicts bracket-32k llama3-at-32k
     """
-    out.records(ConflictRow, catalog.conflicts(*models or ()), comparisons.conflicts_table)
+    rows, groups = catalog.stream.conflicts(*models or ()), catalog.stream.conflict_groups(*models or ())
+    out.stream(ConflictRow, rows, lambda screen: conflicts_table(screen, groups))
 
 
 def free(

@@ -99,7 +99,8 @@ def ranges(catalog: "Catalog", out: Printer, models: Models = None, reserved: _R
 
     Example: catalog ranges gptj-chat
     """
-    out.records(RangeRow, catalog.ranges(*models or (), reserved=reserved), listings.ranges_table)
+    rows = catalog.stream.ranges(*models or (), reserved=reserved)
+    out.stream(RangeRow, rows, lambda screen: listings.ranges_table(screen, rows))
 
 
 def scripts(catalog: "Catalog", out: Printer, models: Models = None) -> None:
@@ -107,7 +108,8 @@ def scripts(catalog: "Catalog", out: Printer, models: Models = None) -> None:
 
     Example: catalog scripts 'llama*'
     """
-    out.records(ScriptRow, catalog.scripts(*models or ()), listings.scripts_table)
+    rows = catalog.stream.scripts(*models or ())
+    out.stream(ScriptRow, rows, lambda screen: listings.scripts_table(screen, rows))
 
 
 def report(

@@ -73,7 +73,7 @@ class Printer:
             self.rows(columns, map(attrgetter(*columns), rows), rows)
 
     def stream(self, record: type[R], rows: Iterator[R], table: Callable[[Screen], None]) -> None:
-        """For rows too many to hold. The table is drawn without them."""
+        """For rows too many to hold. They are not read unless they are printed."""
         if self.format == Format.table:
             self.draw(table)
         else:

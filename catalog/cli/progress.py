@@ -2,15 +2,20 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 _SECONDS_BETWEEN_DRAWINGS = 0.1
+
+
+class Advance(Protocol):
+    def __call__(self, done: int, total: int, stage: str = "", /) -> None:
+        """`stage` replaces the label."""
 
 
 @cache
@@ -22,10 +27,10 @@ def _console() -> "Console":
 
 
 @contextmanager
-def progress_bar(label: str, *, of_bytes: bool = False) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str, *, of_bytes: bool = False) -> Iterator[Advance]:
     # While another bar is shown, Rich stands in for stderr.
     if not getattr(sys.stderr, "rich_proxied_file", sys.stderr).isatty():
-        yield lambda done, total: None
+        yield lambda done, total, stage="": None
         return
     from rich.progress import DownloadColumn, MofNCompleteColumn, Progress
 
@@ -34,10 +39,13 @@ def progress_bar(label: str, *, of_bytes: bool = False) -> Iterator[Callable[[in
     with Progress(*columns, console=_console(), transient=True, redirect_stdout=False, auto_refresh=False) as bar:
         task, drawn_at = bar.add_task(label, total=None), time.monotonic()
 
-        def advance(done: int, total: int) -> None:
+        def advance(done: int, total: int, stage: str = "") -> None:
             nonlocal drawn_at
+            is_new_stage = stage and stage != bar.tasks[0].description
+            if is_new_stage:
+                bar.reset(task, description=stage)
             bar.update(task, completed=done, total=total)
-            if time.monotonic() > drawn_at + _SECONDS_BETWEEN_DRAWINGS:
+            if is_new_stage or time.monotonic() > drawn_at + _SECONDS_BETWEEN_DRAWINGS:
                 bar.refresh()
                 drawn_at = time.monotonic()
 

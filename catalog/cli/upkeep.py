@@ -7,7 +7,7 @@ import typer
 
 from catalog.cli.printer import Printer
 from catalog.cli.progress import progress_bar
-from catalog.cli.wiring import FAILED, model_argument, tell, tell_error
+from catalog.cli.wiring import FAILED, WorkersOption, model_argument, tell, tell_error
 from catalog.output import listings
 from catalog.output.visible import counted, tally_of
 from catalog.records import HistoryRow, MergeRow
@@ -80,12 +80,16 @@ def path(catalog: "Catalog") -> None:
     print(catalog.path)
 
 
-def verify(catalog: "Catalog") -> None:
+def verify(catalog: "Catalog", workers: WorkersOption = None) -> None:
     """Recompute every digest, to find rows that have changed or gone.
 
     Example: catalog db verify
     """
-    if problems := catalog.verify():
+    with progress_bar("Verifying") as advance:
+        problems = catalog.verify(
+            workers=workers, progress=lambda what, done, total: advance(done, total, f"Verifying {what}")
+        )
+    if problems:
         tell_error(
             "\n".join(
                 [*problems, "restore a backup; or remove these models, run `catalog db compact` and ingest them again"]

@@ -6,52 +6,11 @@ from itertools import groupby
 
 from rich.text import Text
 
-from catalog.output.folding import ends, summary
+from catalog.output.folding import ends
 from catalog.output.screen import Cell, Screen, number, word
 from catalog.output.visible import counted
-from catalog.records import CompatRow, ConflictRow, FreeRow, RemapRow, SimilarRow
+from catalog.records import CompatRow, FreeRow, RemapRow, SimilarRow
 from catalog.vocabulary.ranges import span_label
-
-_SIDES_OF_A_CONFLICT = 12
-
-
-def _conflict_runs(rows: Sequence[ConflictRow]) -> Iterator[list[list[ConflictRow]]]:
-    """Consecutive ids that the same models reserve, each id as its rows."""
-    run: list[list[ConflictRow]] = []
-    parties: list[str] = []
-    for token_id, group in groupby(rows, lambda row: row.token_id):
-        at_id = list(group)
-        models = [row.model for row in at_id]
-        if run and (token_id != run[-1][0].token_id + 1 or models != parties):
-            yield run
-            run = []
-        run.append(at_id)
-        parties = models
-    if run:
-        yield run
-
-
-def conflicts_table(screen: Screen, rows: Sequence[ConflictRow]) -> None:
-    def lines() -> Iterator[list[Cell]]:
-        for run in _conflict_runs(rows):
-            alike: dict[tuple[str, ...], list[Sequence[ConflictRow]]] = defaultdict(list)
-            for own in zip(*run, strict=True):
-                alike[tuple(row.piece for row in own)].append(own)
-            sides = sorted(alike.values(), key=len, reverse=True)
-            shown = sides if screen.everything else sides[:_SIDES_OF_A_CONFLICT]
-            for at, side in enumerate(shown):
-                ids = "" if at else span_label(run[0][0].token_id, run[-1][0].token_id)
-                tokens = summary([(row.token_id, row.piece, row.kind) for row in side[0]], 4)
-                yield [ids, screen.names([own[0].model for own in side]), Text(tokens, "bold")]
-            if len(shown) < len(sides):
-                yield ["", f"{counted(sum(map(len, sides[len(shown) :])), 'more model')} (--all)", ""]
-
-    if rows:
-        screen.table(["ids", "models", "reserved for"], lines(), right=["ids"])
-    ids = len({row.token_id for row in rows})
-    screen.say(
-        f"{counted(ids, 'id')} in conflict." if ids else "No id is reserved for different tokens.", "dim" * bool(ids)
-    )
 
 
 def free_table(screen: Screen, rows: Sequence[FreeRow]) -> None:

@@ -1,7 +1,7 @@
 """The tables that list models, their ranges, findings and scripts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 
 from rich.text import Text
@@ -63,18 +63,19 @@ def family_label(row: RangeRow) -> str:
     return f"{visible(row.pattern)}, n = {row.first_n}" + (f" to {row.last_n}" if row.size > 1 else "")
 
 
-def ranges_table(screen: Screen, rows: Sequence[RangeRow]) -> None:
+def ranges_table(screen: Screen, rows: Iterable[RangeRow]) -> None:
     alike: dict[tuple[tuple[str, ...], ...], list[str]] = defaultdict(list)
     for model, own in groupby(rows, lambda row: row.model):
-        alike[tuple((span_label(r.first_id, r.last_id), number(r.size), r.kind, family_label(r)) for r in own)].append(
-            model
-        )
+        layout = tuple((span_label(r.first_id, r.last_id), number(r.size), r.kind, family_label(r)) for r in own)
+        # Any later layout would lie past the table's last line.
+        if layout in alike or screen.everything or len(alike) <= ROW_LIMIT:
+            alike[layout].append(model)
     lines = (
         ["" if at else screen.names(models), ids, size, word(kind), family]
         for layout, models in alike.items()
         for at, (ids, size, kind, family) in enumerate(layout)
     )
-    if rows:
+    if alike:
         screen.table(["models", "ids", "size", "kind", "family"], lines, right=["ids", "size"])
     else:
         screen.say("No ranges.")
@@ -111,7 +112,7 @@ def check_table(screen: Screen, rows: Sequence[FindingRow], not_checked: Sequenc
         screen.say(f"Not checked: {gap}.", "dim")
 
 
-def scripts_table(screen: Screen, rows: Sequence[ScriptRow]) -> None:
+def scripts_table(screen: Screen, rows: Iterable[ScriptRow]) -> None:
     def line(model: str, script: str, tokens: int, share: float) -> list[Cell]:
         eighths = max(1, round(share * _BAR_WIDTH * 8))
         return [
@@ -122,16 +123,15 @@ def scripts_table(screen: Screen, rows: Sequence[ScriptRow]) -> None:
             Text("█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip(), "blue"),
         ]
 
-    lines = []
-    for model, group in groupby(rows, lambda row: row.model):
-        own = list(group)
-        rest = [] if screen.everything or len(own) <= _SCRIPTS_SHOWN + 1 else own[_SCRIPTS_SHOWN:]
-        lines += [
-            line("" if at else model, r.script, r.tokens, r.share) for at, r in enumerate(own[: len(own) - len(rest)])
-        ]
-        if rest:
-            lines.append(line("", f"{len(rest)} more (--all)", sum(r.tokens for r in rest), sum(r.share for r in rest)))
-    screen.table(["model", "script", "tokens", "share", ""], lines, right=["tokens", "share"])
+    def lines() -> Iterator[list[Cell]]:
+        for model, group in groupby(rows, lambda row: row.model):
+            own = list(group)
+            shown = own if screen.everything or len(own) <= _SCRIPTS_SHOWN + 1 else own[:_SCRIPTS_SHOWN]
+            yield from (line("" if at else model, r.script, r.tokens, r.share) for at, r in enumerate(shown))
+            if rest := own[len(shown) :]:
+                yield line("", f"{len(rest)} more (--all)", sum(r.tokens for r in rest), sum(r.share for r in rest))
+
+    screen.table(["model", "script", "tokens", "share", ""], lines(), right=["tokens", "share"])
 
 
 def query_table(screen: Screen, columns: Sequence[str], rows: Iterator[Sequence[object]]) -> None:

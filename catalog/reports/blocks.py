@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection, select
 
 from catalog.reports.selecting import among
+from catalog.store.connection import plain_rows
 from catalog.store.schema import block_tokens, layer_blocks, models, token_bytes, vocabulary_layers
 from catalog.vocabulary.tokens import KINDS, Token
 
@@ -56,13 +57,9 @@ def read_blocks(
     else:
         # Adding 0 keeps SQLite from trying each id in each block.
         query = query.where(among(c.token_id, at_ids), among(c.block_id + 0, block_ids))
-    result = connection.execute(query.order_by(c.block_id, c.slot))
     new = tuple.__new__
-    cursor: Any = result.cursor
-    # The driver's own rows: wrapping hundreds of thousands of them would double the time.
-    for block_id, rows in groupby(cursor, itemgetter(0)):
+    for block_id, rows in groupby(plain_rows(connection, query.order_by(c.block_id, c.slot)), itemgetter(0)):
         yield (
             block_id,
             [new(Token, (i, piece, data, KINDS[kind], _FLAGS[flag])) for _, i, piece, data, kind, flag in rows],
         )
-    result.close()

@@ -1,13 +1,16 @@
 """Ids that models reserve for different tokens."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, func, select
 
-from catalog.records import ConflictRow
-from catalog.reports.blocks import Layout, layout_of, read_blocks
-from catalog.reports.selecting import named
+from catalog.records import ConflictRow, TokenGroup
+from catalog.reports.blocks import Layout, read_blocks
+from catalog.reports.holders import Holders
+from catalog.reports.selecting import among, named
+from catalog.reports.token_groups import rows_of, token_groups
+from catalog.store import schema
 from catalog.vocabulary.tokens import Token
 
 
@@ -23,17 +26,17 @@ def reserved_blocks(connection: Connection, layout: Layout) -> dict[int, list[To
     return dict(read_blocks(connection, layout.block_ids(reserved=True)))
 
 
-def conflicts(connection: Connection, names: Sequence[str]) -> list[ConflictRow]:
-    layout = layout_of(connection, named(connection, names))
-    blocks = reserved_blocks(connection, layout)
-    disputed = disputed_ids(blocks)
-    in_block = {block_id: [token for token in tokens if token.id in disputed] for block_id, tokens in blocks.items()}
-    in_layer = {
-        layer: [token for block_id in layout.blocks[layer] for token in in_block[block_id]] for layer in layout.reserved
-    }
-    by_id: dict[int, list[ConflictRow]] = {token_id: [] for token_id in sorted(disputed)}
-    for model, layers in layout.layers.items():
-        for layer in layers:
-            for token_id, piece, _, kind, _ in in_layer.get(layer, ()):
-                by_id[token_id or 0].append(ConflictRow(token_id or 0, model, piece, kind))
-    return [row for rows in by_id.values() for row in rows]
+def conflict_groups(connection: Connection, names: Sequence[str]) -> Iterator[TokenGroup]:
+    """By id, the reserved tokens at each id where their bytes differ."""
+    holders, tokens = Holders(connection, names=named(connection, names)), schema.block_tokens.c
+    is_held = holders.has_block(tokens.block_id, reserved=True)
+    # Adding 0 keeps SQLite off the index of ids, which would lead it through every ordinary token too.
+    token_id = tokens.token_id + 0
+    differ = func.min(schema.token_bytes) != func.max(schema.token_bytes)
+    disputed = connection.scalars(select(token_id).where(is_held).group_by(token_id).having(differ)).all()
+    return token_groups(connection, holders, [is_held, among(token_id, disputed)], with_roles=False)
+
+
+def conflicts(connection: Connection, names: Sequence[str]) -> Iterator[ConflictRow]:
+    rows = rows_of(conflict_groups(connection, names))
+    return (ConflictRow(row.token_id or 0, row.model, row.piece, row.kind) for row in rows)

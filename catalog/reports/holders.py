@@ -2,15 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Sequence
 
 import msgspec
 from cachetools import LRUCache
-from sqlalchemy import ColumnElement, Connection, Select, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from catalog.reports.selecting import among, matching
 from catalog.store import schema, views
+from catalog.store.connection import plain_rows
 
 Names = frozenset[str]
 """A frozenset remembers its hash, so thousands of tokens can be told apart by their models at no cost."""
@@ -19,24 +19,23 @@ _NAMES = msgspec.json.Decoder(Names)
 _NAMES_REMEMBERED = 500_000
 _links, _members = schema.vocabulary_layers.c, schema.layer_blocks.c
 _LINKED_MODELS = schema.vocabulary_layers.join(schema.models, schema.models.c.vocabulary_id == _links.vocabulary_id)
+# Adding '' keeps SQLite from starting at the names.
+_UNINDEXED_NAME = schema.models.c.name.concat("")
 
 
 class Holders:
-    """Among the models that match `glob`, or all."""
+    """Among the models that match a glob, or have one of some names. With neither, among all."""
 
-    def __init__(self, connection: Connection, glob: str | None) -> None:
-        self._connection, self._glob = connection, glob
+    def __init__(self, connection: Connection, glob: str | None = None, names: Sequence[str] = ()) -> None:
+        self._connection, self._glob, self._names = connection, glob, names
         self._by_layers = LRUCache[str, Names](_NAMES_REMEMBERED, getsizeof=lambda names: len(names) + 1)
 
-    def _of_chosen(self, query: Select[Any]) -> Select[Any]:
-        # Adding '' keeps SQLite from starting at the names.
-        return query.where(matching(schema.models.c.name.concat(""), self._glob)) if self._glob else query
+    def _is_chosen(self, name: ColumnElement[str]) -> list[ColumnElement[bool]]:
+        return [matching(name, self._glob)] if self._glob else [among(name, self._names)] if self._names else []
 
     def has_block(self, block_id: ColumnElement[int], *, reserved: bool | None) -> ColumnElement[bool]:
         """For a broad question, which is quicker when it starts from the models."""
-        layers = select(_links.layer_id)
-        if self._glob:
-            layers = layers.select_from(_LINKED_MODELS).where(matching(schema.models.c.name, self._glob))
+        layers = select(_links.layer_id).select_from(_LINKED_MODELS).where(*self._is_chosen(schema.models.c.name))
         if reserved is not None:
             layers = layers.where(_links.reserved == reserved)
         return block_id.in_(select(_members.block_id).where(_members.layer_id.in_(layers)))
@@ -45,13 +44,14 @@ class Holders:
         """By block, for those that have any. This is several times quicker than their names."""
         joined = schema.layer_blocks.join(_LINKED_MODELS, _links.layer_id == _members.layer_id)
         query = select(_members.block_id, func.count()).select_from(joined).where(among(_members.block_id, block_ids))
-        return dict(self._connection.execute(self._of_chosen(query).group_by(_members.block_id)).tuples().all())
+        query = query.where(*self._is_chosen(_UNINDEXED_NAME)).group_by(_members.block_id)
+        return dict(plain_rows(self._connection, query))
 
     def names(self, block_ids: Collection[int]) -> dict[int, Names]:
         """By block, for those that have any."""
         query = select(_members.block_id, func.json_group_array(_members.layer_id))
         query = query.where(among(_members.block_id, block_ids)).group_by(_members.block_id)
-        layers_of: dict[int, str] = dict(self._connection.execute(query).tuples().all())
+        layers_of: dict[int, str] = dict(plain_rows(self._connection, query))
         found = {layers: self._by_layers[layers] for layers in layers_of.values() if layers in self._by_layers}
         if new := list(set(layers_of.values()) - set(found)):
             found |= self._read(new)
@@ -61,7 +61,7 @@ class Holders:
         each = func.json_each(json.dumps(layer_sets)).table_valued("value")
         layers = select(func.json_each(each.c.value).table_valued("value").c.value).correlate(each)
         names = select(func.json_group_array(schema.models.c.name)).select_from(_LINKED_MODELS)
-        names = self._of_chosen(names.where(_links.layer_id.in_(layers)))
+        names = names.where(_links.layer_id.in_(layers), *self._is_chosen(_UNINDEXED_NAME))
         found = {}
         for layer_set, listed in self._connection.execute(select(each.c.value, names.scalar_subquery())):
             found[layer_set] = _NAMES.decode(listed)

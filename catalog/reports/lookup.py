@@ -14,7 +14,7 @@ from catalog.reports.holders import Holders
 from catalog.reports.selecting import among, matching, storable
 from catalog.reports.token_groups import token_groups
 from catalog.store import schema, views
-from catalog.store.connection import driver_of
+from catalog.store.connection import driver_of, plain_rows
 from catalog.vocabulary.limits import MAX_ID
 from catalog.vocabulary.ranges import Span, join_spans, span_label
 from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS
@@ -159,7 +159,7 @@ def _short_of(connection: Connection, span: Span, glob: str | None) -> Iterable[
     joined = own.outerjoin(schema.revisions, (revisions.model_id == own.c.id) & (revisions.number == own.c.head))
     query = select(own.c.name, states.partial + states.tokens_in_code, states.unassigned_id, own.c.listed)
     query = query.select_from(joined.outerjoin(schema.states)).where(own.c.listed <= span[1] - span[0])
-    return connection.execute(query).tuples().all()
+    return plain_rows(connection, query)
 
 
 def unlisted(connection: Connection, spans: list[Span], glob: str | None) -> Unlisted:

@@ -1,13 +1,14 @@
 """Tokens per writing system."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from catalog.records import ScriptRow
-from catalog.reports.blocks import Layout, layout_of, read_blocks
-from catalog.reports.selecting import named
+from catalog.reports.blocks import read_blocks
+from catalog.reports.selecting import among, of_models
+from catalog.store import schema
 from catalog.vocabulary.scripts import RESERVED, count_scripts
 from catalog.vocabulary.tokens import Token, text_of
 
@@ -21,24 +22,31 @@ def scripts_of_block(tokens: list[Token]) -> Counter[str]:
     )
 
 
-def scripts_of_layers(layout: Layout, blocks: dict[int, Counter[str]]) -> dict[int, Counter[str]]:
-    layers: dict[int, Counter[str]] = {layer: Counter() for layer in layout.blocks}
-    for layer, block_ids in layout.blocks.items():
-        for block_id in block_ids:
-            layers[layer].update(blocks[block_id])
-    return layers
+def _scripts_of_layers(connection: Connection, layer_ids: set[int]) -> dict[int, Counter[str]]:
+    members = schema.layer_blocks.c
+    layers_with: dict[int, list[int]] = defaultdict(list)
+    for block_id, layer_id in connection.execute(
+        select(members.block_id, members.layer_id).where(among(members.layer_id, layer_ids))
+    ):
+        layers_with[block_id].append(layer_id)
+    found: dict[int, Counter[str]] = defaultdict(Counter)
+    for block_id, tokens in read_blocks(connection, layers_with):
+        counts = count_scripts(text_of(token.data) for token in tokens)
+        for layer_id in layers_with[block_id]:
+            found[layer_id].update(counts)
+    return found
 
 
-def scripts(connection: Connection, names: Sequence[str]) -> list[ScriptRow]:
-    layout = layout_of(connection, named(connection, names))
-    blocks = {block_id: scripts_of_block(tokens) for block_id, tokens in read_blocks(connection, layout.block_ids())}
-    layers = scripts_of_layers(layout, blocks)
-    rows = []
-    for name, layer_ids in layout.layers.items():
-        counts = sum((layers[layer] for layer in layer_ids), Counter[str]())
+def scripts(connection: Connection, names: Sequence[str]) -> Iterator[ScriptRow]:
+    models, links = schema.models.c, schema.vocabulary_layers.c
+    base = select(links.layer_id).where(links.vocabulary_id == models.vocabulary_id, links.reserved == 0)
+    query = select(models.name, base.scalar_subquery(), schema.vocabularies.c.reserved_count)
+    query = query.join_from(schema.models, schema.vocabularies).where(*of_models(connection, models.name, names))
+    chosen = connection.execute(query.order_by(models.name)).all()
+    layers = _scripts_of_layers(connection, {layer_id for _, layer_id, _ in chosen})
+    for name, layer_id, reserved in chosen:
+        # Markers such as <|im_end|> say nothing about a model's languages, so they are counted apart.
+        counts = layers[layer_id] + Counter({RESERVED: reserved})
         total = counts.total()
-        rows += [
-            ScriptRow(name, script, n, n / total)
-            for script, n in sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-        ]
-    return rows
+        for script, n in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
+            yield ScriptRow(name, script, n, n / total)

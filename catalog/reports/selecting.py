@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -45,12 +45,19 @@ def matching(name: ColumnElement[Any], glob: str) -> ColumnElement[bool]:
     return matches
 
 
+def _streamed(
+    connection: Connection, record: type[R], view: Table, *where: ColumnElement[bool], order: Sequence[str]
+) -> Iterator[R]:
+    columns = [view.c[field.name] for field in fields(record)]  # type: ignore[arg-type]
+    query = select(*columns).where(*where).order_by(*(view.c[name] for name in order))
+    with connection.execute(query) as rows:
+        yield from (record(*row) for row in rows)
+
+
 def records(
     connection: Connection, record: type[R], view: Table, *where: ColumnElement[bool], order: Sequence[str] = ()
 ) -> list[R]:
-    columns = [view.c[field.name] for field in fields(record)]  # type: ignore[arg-type]
-    query = select(*columns).where(*where).order_by(*(view.c[name] for name in order))
-    return [record(*row) for row in connection.execute(query)]
+    return list(_streamed(connection, record, view, *where, order=order))
 
 
 def unknown_model(connection: Connection, name: str) -> UsageError:
@@ -86,8 +93,8 @@ def models(connection: Connection, glob: str | None = None) -> list[ModelRow]:
     return records(connection, ModelRow, views.models, *where, order=["name"])
 
 
-def ranges(connection: Connection, names: Sequence[str] = (), reserved: bool = False) -> list[RangeRow]:
+def ranges(connection: Connection, names: Sequence[str] = (), reserved: bool = False) -> Iterator[RangeRow]:
     where = of_models(connection, views.ranges.c.model, names)
     if reserved:
         where.append(views.ranges.c.reserved)
-    return records(connection, RangeRow, views.ranges, *where, order=["model", "first_id"])
+    return _streamed(connection, RangeRow, views.ranges, *where, order=["model", "first_id"])

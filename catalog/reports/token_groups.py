@@ -14,10 +14,11 @@ from sqlalchemy import ColumnElement, Connection, select
 from catalog.records import TokenGroup, TokenRow
 from catalog.reports.holders import Holders, Names
 from catalog.store import schema
+from catalog.store.connection import plain_rows
 from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS
 
 _TOKENS_AT_ONCE = 2000
-CROWD = 1000
+_CROWD = 1000
 """An id with more distinct tokens than this is crowded."""
 
 _Token = tuple[str, str | None, int]
@@ -46,7 +47,7 @@ def _batches(stored: Iterable[_StoredToken], holders: Holders, most: int | None)
     batch, size = [], 0
     for token_id, own in groupby(stored, itemgetter(0)):
         at = _AtOneId(token_id, list(own))
-        if most and token_id is not None and len(at.stored) > CROWD:
+        if most and token_id is not None and len(at.stored) > _CROWD:
             at = _commonest(at, holders, most)
         batch.append(at)
         if (size := size + len(at.stored)) >= _TOKENS_AT_ONCE:
@@ -64,10 +65,9 @@ def _union(parts: tuple[Names, ...]) -> Names:
 def _by_roles(models: Names, claims: Mapping[str, Names]) -> list[tuple[tuple[str, ...], Names]]:
     parts: list[tuple[tuple[str, ...], Names]] = [((), models)]
     for role, claimants in claims.items():
-        halves = (
-            half for roles, own in parts for half in (((*roles, role), own & claimants), (roles, own - claimants))
-        )
-        parts = [half for half in halves if half[1]]
+        with_role = [((*roles, role), own & claimants) for roles, own in parts]
+        without = [(roles, own - claimants) for roles, own in parts]
+        parts = [(roles, own) for roles, own in with_role + without if own]
     return parts
 
 
@@ -78,32 +78,33 @@ def _groups_at(
     for _, piece, text, kind, block_id in at.stored:
         if block_id in names:
             holding[piece, text, kind].append(names[block_id])
-    groups = [
-        TokenGroup(at.token_id, piece, text, KINDS[kind], KINDS[kind] in RESERVED_KINDS, own_roles, models)
-        for (piece, text, kind), parts in holding.items()
-        for own_roles, models in _by_roles(
-            _union(tuple(parts)) if parts[1:] else parts[0],
-            roles.get(piece if at.token_id is None else at.token_id, {}),
-        )
-    ]
+    groups = []
+    for (piece, text, kind), parts in holding.items():
+        claims = roles.get(piece if at.token_id is None else at.token_id, {})
+        for own, models in _by_roles(_union(tuple(parts)) if parts[1:] else parts[0], claims):
+            groups.append(TokenGroup(at.token_id, piece, text, KINDS[kind], KINDS[kind] in RESERVED_KINDS, own, models))
     if at.left_out:
         groups[-1] = replace(groups[-1], left_out=at.left_out)
     return groups
 
 
 def token_groups(
-    connection: Connection, holders: Holders, where: Iterable[ColumnElement[bool]], most: int | None = None
+    connection: Connection,
+    holders: Holders,
+    where: Iterable[ColumnElement[bool]],
+    most: int | None = None,
+    *,
+    with_roles: bool = True,
 ) -> Iterator[TokenGroup]:
     """By id, with names last. At a crowded id, only the `most` commonest pieces."""
     tokens = schema.block_tokens.c
     query = select(*tokens["token_id", "piece", "text", "kind", "block_id"]).where(*where)
-    with connection.execute(query.order_by(tokens.token_id.nulls_last())) as result:
-        # The driver's own rows: wrapping a hundred thousand of them would double the time.
-        for batch in _batches(result.cursor, holders, most):  # type: ignore[arg-type]
-            names = holders.names({stored[4] for at in batch for stored in at.stored})
-            roles = holders.roles([at.token_id for at in batch])
-            for at in batch:
-                yield from _groups_at(at, names, roles)
+    stored = plain_rows(connection, query.order_by(tokens.token_id.nulls_last()))
+    for batch in _batches(stored, holders, most):
+        names = holders.names({block_id for at in batch for *_, block_id in at.stored})
+        roles = holders.roles([at.token_id for at in batch]) if with_roles else {}
+        for at in batch:
+            yield from _groups_at(at, names, roles)
 
 
 def rows_of(groups: Iterable[TokenGroup]) -> Iterator[TokenRow]:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
-from sqlalchemy import Connection, Engine, NullPool, QueuePool, create_engine, event
+from sqlalchemy import Connection, Engine, Executable, NullPool, QueuePool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from catalog.errors import StoreError
@@ -89,6 +89,13 @@ def driver_of(connection: Connection) -> sqlite3.Connection:
     if not isinstance(driver, sqlite3.Connection):
         raise StoreError("the catalog is closed; open it again")
     return driver
+
+
+def plain_rows(connection: Connection, query: Executable) -> Iterator[Any]:
+    """The driver's own tuples. Wrapping hundreds of thousands of them as SQLAlchemy's rows would double the time."""
+    with connection.execute(query) as result:
+        cursor: Any = result.cursor
+        yield from cursor
 
 
 def execute_when_unlocked(driver: sqlite3.Connection, statement: str) -> None:

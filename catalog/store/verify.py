@@ -1,26 +1,49 @@
 """Finding rows that have changed or gone since they were stored, by working every digest out again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Connection, Row, Table, select
+from sqlalchemy import Connection, Row, Table, func, select
 
 from catalog.store import schema
 from catalog.store.connection import driver_of
 from catalog.store.digests import revision_digest, rows_digest
-from catalog.store.verify_tokens import intact_vocabularies
+from catalog.store.verify_tokens import Spread, intact_layers, intact_vocabularies
 from catalog.tokenizer.settings import Blob
 
 _NOT_HASHED = ("id", "digest", "list_id", "position")
 
 
+Progress = Callable[[str, int, int], None]
+"""Told what is being checked, how many of those are done, and their total."""
+
+
+def _counter(connection: Connection, progress: Progress, what: str, *tables: Table) -> Callable[[int], None]:
+    total = sum(connection.scalar(select(func.count()).select_from(table)) or 0 for table in tables)
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        progress(what, done, total)
+
+    advance(0)
+    return advance
+
+
 class _IntactParts:
     """The digest of each shared row, by table and id, if it and all that it refers to are as they were stored."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, spread: Spread, progress: Progress) -> None:
         self._connection = connection
-        self.digests = {schema.vocabularies: dict(intact_vocabularies(connection))}
+        counter = partial(_counter, connection, progress)
+        layers = intact_layers(connection, spread, counter("tokens", schema.block_tokens))
+        vocabularies = intact_vocabularies(connection, layers, spread, counter("vocabularies", schema.vocabularies))
+        del layers
+        self._advance = counter("settings", schema.blobs, schema.lists, schema.tokenizers, schema.states)
+        self.digests = {schema.vocabularies: vocabularies}
         self.digests[schema.blobs] = dict(self._blobs())
         self.digests[schema.lists] = dict(self._lists())
         for table in (schema.tokenizers, schema.states):
@@ -29,6 +52,7 @@ class _IntactParts:
 
     def _blobs(self) -> Iterator[tuple[int, bytes]]:
         for row in self._connection.execute(select(schema.blobs)):
+            self._advance(1)
             if isinstance(row.text, str) and Blob.of(row.text).digest == row.digest:
                 yield row.id, row.digest
 
@@ -41,7 +65,9 @@ class _IntactParts:
                     yield list_id, stored[list_id]
 
     def _digest(self, table: Table, rows: list[Row[Any]]) -> bytes:
-        hashed = [{name: value for name, value in row._mapping.items() if name not in _NOT_HASHED} for row in rows]
+        self._advance(1)
+        names = rows[0]._fields
+        hashed = [{name: v for name, v in zip(names, row, strict=True) if name not in _NOT_HASHED} for row in rows]
         for key in table.foreign_keys:
             for row in hashed:
                 if row.get(key.parent.name) is not None:
@@ -50,8 +76,8 @@ class _IntactParts:
         return rows_digest(table.name, hashed)
 
 
-def _damaged_models(connection: Connection) -> Iterator[str]:
-    intact = _IntactParts(connection).digests
+def _damaged_models(connection: Connection, spread: Spread, progress: Progress) -> Iterator[str]:
+    intact = _IntactParts(connection, spread, progress).digests
     models, revisions = schema.models, schema.revisions
     query = select(
         *models.c["name", "head"],
@@ -77,17 +103,20 @@ def _damaged_models(connection: Connection) -> Iterator[str]:
             yield f"{name}: rows of its earlier revisions ({', '.join(damaged)}) have changed or are missing"
 
 
-def problems(connection: Connection) -> Iterator[str]:
+def problems(connection: Connection, spread: Spread, progress: Progress | None = None) -> Iterator[str]:
+    progress = progress or (lambda what, done, total: None)
+    # It is closed afterwards, so that no other question meets these settings.
+    driver = driver_of(connection)
+    connection.detach()
+    # SQLite's check looks each token up in four indexes, and this holds a segment of them all.
+    driver.execute("PRAGMA cache_size=-49152")
+    progress("pages", 0, connection.exec_driver_sql("PRAGMA page_count").scalar_one())
     damage = [line for line in connection.exec_driver_sql("PRAGMA integrity_check(20)").scalars() if line != "ok"]
     if damage:
         yield from (f"the file is corrupt: {line}" for line in damage)
         return
     dangling = {(row[0], row[2]) for row in connection.exec_driver_sql("PRAGMA foreign_key_check")}
     yield from (f"{table} refers to rows that are missing from {parent}" for table, parent in sorted(dangling))
-    driver = driver_of(connection)
     # Damaged text may not be UTF-8. It must come out as a wrong digest, not as a failure to read.
     driver.text_factory = lambda data: data.decode(errors="replace")
-    try:
-        yield from _damaged_models(connection)
-    finally:
-        driver.text_factory = str
+    yield from _damaged_models(connection, spread, progress)

@@ -1,108 +1,158 @@
-"""Finding the vocabularies whose tokens and ranges are still as they were stored."""
+"""Finding the vocabularies whose tokens and ranges are still as they were stored.
 
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import groupby
-from typing import Any
+Rows are read here, from one state of the catalog, and workers do the hashing. They never open the file.
+"""
 
-from sqlalchemy import Column, Connection, LargeBinary, cast, select
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
+from operator import itemgetter
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from sqlalchemy import Column, Connection, LargeBinary, Table, cast, select
 
 from catalog.store import schema
+from catalog.store.connection import plain_rows
 from catalog.vocabulary.blocks import Block
 from catalog.vocabulary.digests import digest_of
 from catalog.vocabulary.ranges import Range, families, join_ranges
 from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS, text_of
 
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
+Row = tuple[Any, ...]
 
-def _grouped(connection: Connection, owner: Column[int], *columns: Column[Any]) -> dict[int, list[tuple[Any, ...]]]:
-    """The rows of these columns by their owner, in the order of the first column."""
-    found: dict[int, list[tuple[Any, ...]]] = defaultdict(list)
-    for owner_id, *values in connection.execute(select(owner, *columns).order_by(columns[0])):
-        found[owner_id].append(tuple(values))
-    return found
+_TOKENS_IN_A_BATCH = 20_000
+_VOCABULARIES_IN_A_BATCH = 500
 
 
-def _intact_blocks(connection: Connection) -> Iterator[tuple[int, Block]]:
+class Spread(Protocol):
+    """Like `map`, on the workers."""
+
+    def __call__(self, function: Callable[[Batch], Result], batches: Iterable[Batch], /) -> Iterator[Result]: ...
+
+
+class _Summary(NamedTuple):
+    """What is needed of a block or a layer to verify a vocabulary, without its ordinary tokens."""
+
+    digest: bytes
+    size: int
+    runs: Sequence[Range]
+    reserved: Sequence[Sequence[tuple[int | None, str, str]]]
+    """Block by block, so that the layers of fine-tunes share them."""
+
+
+def _with_members(connection: Connection, table: Table, *members: Sequence[Column[Any]]) -> Iterator[Row]:
+    """Each row of the table, followed by its rows in other tables: for each, its owner's column and those to read."""
+    owned = [
+        groupby(plain_rows(connection, select(*columns).order_by(*columns[:2])), itemgetter(0)) for columns in members
+    ]
+    ahead = [next(groups, None) for groups in owned]
+    for row in plain_rows(connection, select(table).order_by(table.c.id)):
+        found = []
+        for at, groups in enumerate(owned):
+            while (group := ahead[at]) and (type(group[0]) is not int or group[0] < row[0]):
+                ahead[at] = next(groups, None)
+            found.append([member[1:] for member in group[1]] if group and group[0] == row[0] else [])
+        yield *row, *found
+
+
+def _summary_if_intact(digest: bytes, rows: list[Row]) -> _Summary | None:
+    if not rows:
+        return None
+    _, ids, pieces, texts, fragments, kinds, specials = zip(*rows, strict=True)
+    data = [text if fragment is None else fragment for text, fragment in zip(texts, fragments, strict=True)]
+    if set(map(type, data)) != {bytes} or not set(kinds) <= set(range(len(KINDS))) or not set(specials) <= {None, 0, 1}:
+        return None
+    flags = [None if special is None else bool(special) for special in specials]
+    block = Block(ids, [p.decode(errors="replace") for p in pieces], data, [KINDS[kind] for kind in kinds], flags)
+    texts_agree = all(t == (None if text_of(d) is None else d) for t, d in zip(texts, data, strict=True))
+    if not texts_agree or block.digest != digest:
+        return None
+    if block.kinds[0] in RESERVED_KINDS:
+        return _Summary(digest, len(ids), (), (tuple(zip(ids, block.pieces, block.kinds, strict=True)),))
+    return _Summary(digest, len(ids), block.runs, ())
+
+
+def _intact_blocks(batch: list[Row]) -> dict[int, _Summary]:
+    return {block_id: found for block_id, digest, rows in batch if (found := _summary_if_intact(digest, rows))}
+
+
+def _block_batches(connection: Connection, advance: Callable[[int], None]) -> Iterator[list[Row]]:
     tokens = schema.block_tokens.c
-    digests = {row.id: row.digest for row in connection.execute(select(schema.blocks))}
     # As bytes, since damaged text may not decode.
-    piece, text = cast(tokens.piece, LargeBinary), cast(tokens.text, LargeBinary)
-    query = select(tokens.block_id, tokens.token_id, piece, text, schema.token_bytes, tokens.kind, tokens.special)
-    for block_id, rows in groupby(connection.execute(query.order_by(tokens.block_id, tokens.slot)), lambda row: row[0]):
-        _, ids, pieces, texts, data, kinds, specials = zip(*rows, strict=True)
-        if (
-            set(map(type, data)) != {bytes}
-            or not set(kinds) <= set(range(len(KINDS)))
-            or not set(specials) <= {None, 0, 1}
-        ):
+    as_bytes = (cast(tokens[name], LargeBinary) for name in ("piece", "text"))
+    columns: list[Any] = [*tokens["block_id", "slot", "token_id"], *as_bytes, *tokens["fragment", "kind", "special"]]
+    batch, size = [], 0
+    for block in _with_members(connection, schema.blocks, columns):
+        batch.append(block)
+        if (size := size + len(block[-1])) >= _TOKENS_IN_A_BATCH:
+            yield batch
+            advance(size)
+            batch, size = [], 0
+    yield batch
+    advance(size)
+
+
+def _intact_layers(connection: Connection, blocks: dict[int, _Summary]) -> Iterator[tuple[int, _Summary]]:
+    members = schema.layer_blocks.c["layer_id", "position", "block_id"]
+    segments = schema.layer_segments.c["layer_id", "segment"]
+    for layer_id, digest, places, noted in _with_members(connection, schema.layers, list(members), list(segments)):
+        own = [blocks[block_id] for _, block_id in places if block_id in blocks]
+        if len(own) < len(places) or digest_of([block.digest for block in own]) != digest:
             continue
-        flags = [None if special is None else bool(special) for special in specials]
-        block = Block(ids, [p.decode(errors="replace") for p in pieces], data, [KINDS[kind] for kind in kinds], flags)
-        texts_agree = all(t == (None if text_of(d) is None else d) for t, d in zip(texts, data, strict=True))
-        if texts_agree and block.digest == digests.get(block_id):
-            yield block_id, block
-
-
-class _Summary:
-    """What is needed of a block, a layer or a vocabulary to verify it, without its ordinary tokens."""
-
-    def __init__(self) -> None:
-        self.digests: list[bytes] = []
-        self.count = 0
-        self.runs: list[Range] = []
-        self.reserved: list[tuple[int | None, str, str]] = []
-
-    def add(self, other: "_Summary") -> None:
-        self.digests += other.digests
-        self.count += other.count
-        self.runs += other.runs
-        self.reserved += other.reserved
-
-    @classmethod
-    def of(cls, block: Block) -> "_Summary":
-        layer = cls()
-        layer.digests, layer.count = [block.digest], len(block.ids)
-        if block.kinds[0] in RESERVED_KINDS:
-            layer.reserved = list(zip(block.ids, block.pieces, block.kinds, strict=True))
-        else:
-            layer.runs = block.runs
-        return layer
-
-
-def _intact_layers(connection: Connection) -> Iterator[tuple[int, _Summary]]:
-    blocks = {block_id: _Summary.of(block) for block_id, block in _intact_blocks(connection)}
-    members = _grouped(connection, *schema.layer_blocks.c["layer_id", "position", "block_id"])
-    noted_segments = _grouped(connection, *schema.layer_segments.c["layer_id", "segment"])
-    for layer_id, digest in connection.execute(select(schema.layers.c.id, schema.layers.c.digest)):
-        layer = _Summary()
-        for _, block_id in members[layer_id]:
-            layer.add(blocks.get(block_id, _Summary()))
-        segments = sorted({(block_id >> schema.SEGMENT_BITS,) for _, block_id in members[layer_id]})
-        if digest_of(layer.digests) == digest and noted_segments[layer_id] == segments:
-            layer.digests = [digest]
-            yield layer_id, layer
+        if noted == sorted({(block_id >> schema.SEGMENT_BITS,) for _, block_id in places}):
+            runs = join_ranges(run for block in own for run in block.runs) or ()
+            reserved = tuple(part for block in own for part in block.reserved)
+            yield layer_id, _Summary(digest, sum(block.size for block in own), runs, reserved)
 
 
 def _layer_order(layer: _Summary) -> tuple[bool, int]:
     """Ordinary tokens come first, then reserved ones by id, then names."""
-    first = layer.reserved[0][0] if layer.reserved else -1
+    first = layer.reserved[0][0][0] if layer.reserved else -1
     return first is None, first or 0
 
 
-def intact_vocabularies(connection: Connection) -> Iterator[tuple[int, bytes]]:
-    """The id and digest of each."""
-    layers = dict(_intact_layers(connection))
-    members = _grouped(connection, *schema.vocabulary_layers.c["vocabulary_id", "layer_id", "reserved"])
-    ranges = _grouped(connection, schema.ranges.c.vocabulary_id, *(schema.ranges.c[name] for name in Range._fields))
-    columns = schema.vocabularies.c["id", "digest", "token_count", "reserved_count", "max_id"]
-    for vocabulary_id, *stored in connection.execute(select(*columns)):
-        whole = _Summary()
-        found = [
-            layers[i] for i, reserved in members[vocabulary_id] if i in layers and reserved == bool(layers[i].reserved)
+def _intact_vocabularies(batch: list[Row]) -> dict[int, bytes]:
+    intact = {}
+    for vocabulary_id, stored, layers, ranges in batch:
+        layers = sorted(layers, key=_layer_order)
+        reserved = list(chain.from_iterable(part for layer in layers for part in layer.reserved))
+        numbered = families([token for token in reserved if token[0] is not None])
+        runs = join_ranges(chain(*(layer.runs for layer in layers), numbered))
+        digest, size = digest_of([layer.digest for layer in layers]), sum(layer.size for layer in layers)
+        if stored == [digest, size, len(reserved), runs[-1].last_id if runs else None] and ranges == runs:
+            intact[vocabulary_id] = digest
+    return intact
+
+
+def _vocabulary_batches(
+    connection: Connection, layers: dict[int, _Summary], advance: Callable[[int], None]
+) -> Iterator[list[Row]]:
+    links = list(schema.vocabulary_layers.c["vocabulary_id", "layer_id", "reserved"])
+    ranges = [schema.ranges.c[name] for name in ("vocabulary_id", *Range._fields)]
+    rows = _with_members(connection, schema.vocabularies, links, ranges)
+    while batch := list(islice(rows, _VOCABULARIES_IN_A_BATCH)):
+        yield [
+            (vocabulary_id, stored, [layers[layer_id] for layer_id, _ in own], runs)
+            for vocabulary_id, *stored, own, runs in batch
+            if all(layer_id in layers and reserved == bool(layers[layer_id].reserved) for layer_id, reserved in own)
         ]
-        for layer in sorted(found, key=_layer_order):
-            whole.add(layer)
-        runs = join_ranges([*whole.runs, *families([(i, p, k) for i, p, k in whole.reserved if i is not None])])
-        expected = [digest_of(whole.digests), whole.count, len(whole.reserved), runs[-1].last_id if runs else None]
-        if stored == expected and len(found) == len(members[vocabulary_id]) and ranges[vocabulary_id] == runs:
-            yield vocabulary_id, stored[0]
+        advance(len(batch))
+
+
+def intact_layers(connection: Connection, spread: Spread, advance: Callable[[int], None]) -> dict[int, _Summary]:
+    """`advance` is told how many more tokens have been read."""
+    blocks: dict[int, _Summary] = {}
+    for found in spread(_intact_blocks, _block_batches(connection, advance)):
+        blocks |= found
+    return dict(_intact_layers(connection, blocks))
+
+
+def intact_vocabularies(
+    connection: Connection, layers: dict[int, _Summary], spread: Spread, advance: Callable[[int], None]
+) -> dict[int, bytes]:
+    """The digest of each, by id. `advance` is told how many more have been read."""
+    intact: dict[int, bytes] = {}
+    for found in spread(_intact_vocabularies, _vocabulary_batches(connection, layers, advance)):
+        intact |= found
+    return intact

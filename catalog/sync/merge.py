@@ -16,6 +16,7 @@ from catalog.store.other_catalogs import private_copy
 from catalog.store.recognition import require_whole
 from catalog.store.tags import add_tags, is_tag
 from catalog.store.verify import problems
+from catalog.sync.pool import Workers
 
 _MODELS_AT_ONCE = 1000
 _PROBLEMS_SHOWN = 3
@@ -43,7 +44,7 @@ def _verified_contents(other: Database, path: Path) -> tuple[dict[str, list[Revi
     """Each model's revisions, and its tags."""
     with other.reading() as connection:
         try:
-            found = list(problems(connection))
+            found = list(problems(connection, Workers().map))
         # Its rows can hold values of any type.
         except (TypeError, ValueError, LookupError) as error:
             found = [f"a row holds a value that no catalog writes ({error})"]

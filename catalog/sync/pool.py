@@ -5,13 +5,19 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
+from typing import TypeVar
 
-from catalog.errors import UsageError
+from catalog.errors import CatalogError, UsageError
+
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
 
 # Few enough to be fair to the Hub, whose rate limits would hold more of them back anyway.
 _NETWORK_THREADS = 4
@@ -50,6 +56,11 @@ def stoppable() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+
+
+def _run_stoppably(function: Callable[[Batch], Result], batch: Batch) -> Result:
+    with stoppable():
+        return function(batch)
 
 
 @contextmanager
@@ -118,3 +129,21 @@ class Workers:
         else:
             with _processes(count) if _can_fork() and not uses_network else _threads(count) as executor:
                 yield executor, count
+
+    def map(self, function: Callable[[Batch], Result], batches: Iterable[Batch], /) -> Iterator[Result]:
+        """In order, with few batches in memory at once. One batch is not worth starting workers for."""
+        batches = iter(batches)
+        first = list(islice(batches, self.count_for(uses_network=False)))
+        if len(first) < 2:
+            yield from map(function, chain(first, batches))
+            return
+        try:
+            with self.pool(len(first)) as (pool, count):
+                waiting: deque[Future[Result]] = deque()
+                for batch in chain(first, batches):
+                    waiting.append(pool.submit(_run_stoppably, function, batch))
+                    if len(waiting) > count:
+                        yield waiting.popleft().result()
+                yield from (future.result() for future in waiting)
+        except BrokenExecutor:
+            raise CatalogError("a worker was killed, most likely for lack of memory; give fewer --workers") from None

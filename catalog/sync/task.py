@@ -36,10 +36,12 @@ class Caller(NamedTuple):
     pid: int
     log_level: int
     rules: str
+    run: str
+    """Tells this ingest from an earlier one by the same process, which may have been into another catalog."""
 
     @classmethod
     def here(cls) -> "Caller":
-        return cls(_IMPORTED_BY, os.getpid(), _logger.getEffectiveLevel(), rules_version())
+        return cls(_IMPORTED_BY, os.getpid(), _logger.getEffectiveLevel(), rules_version(), secrets.token_hex())
 
 
 class Task(NamedTuple):

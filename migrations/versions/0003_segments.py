@@ -100,7 +100,7 @@ def upgrade() -> None:
     create_tables()
 
     next_block = "SELECT min(block_id) FROM _old_block_tokens"
-    last_block = run("SELECT max(block_id) FROM _old_block_tokens").scalar()
+    last_block = run("SELECT max(block_id) FROM _old_block_tokens").scalar() or 0
     while (first := run(next_block).scalar()) is not None:
         blocks = (first, first | (BLOCKS_IN_A_SEGMENT - 1))
         run(COPY_BLOCKS, blocks)

@@ -3,14 +3,17 @@
 import os
 import pickle
 import signal
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from catalog import Catalog, FindingRow, IncompleteCheckError, errors
 from catalog.assemble.options import Options
+from catalog.sources.files import local_file
 from catalog.sync import plan, workers
 from catalog.sync.pool import Workers
 from tests.models import base_model, chat_gguf, chat_model
@@ -136,3 +139,29 @@ def test_a_killed_worker_is_named():
         os.kill(max(set(living(running.pid)) - {running.pid}), signal.SIGKILL)
         assert running.wait(60) == 2
         assert "a worker was killed" in running.stderr.read()
+
+
+def test_verify_finds_the_same_on_workers_and_shows_progress(catalog, process):
+    large_tree(2)
+    catalog.ingest("tree")
+    seen = {}
+    assert catalog.verify(progress=lambda what, done, total: seen.update({what: (done, total)})) == []
+    assert (seen["tokens"], seen["vocabularies"]) == ((80_000, 80_000), (2, 2))
+    with closing(sqlite3.connect(catalog.path)) as connection, connection:
+        connection.execute("UPDATE _block_tokens SET special = 1 WHERE piece = '1-39000'")
+    said = [process("db", "verify", "--workers", count, exits=2).stderr for count in (1, 2)]
+    assert said[0] == said[1]
+    assert ("m1: its tokens" in said[0], "m0" in said[0]) == (True, False)
+
+
+def test_a_file_that_many_models_link_to_is_read_once(catalog, monkeypatch):
+    base = chat_model("base") / "tokenizer.json"
+    for n in range(6):
+        Path(f"tree/m{n}").mkdir(parents=True)
+        Path(f"tree/m{n}/tokenizer.json").symlink_to(base.absolute())
+    wait_until(lambda: local_file(base, base.name).stamp)
+    sizes = []
+    monkeypatch.setattr("catalog.vocabulary.limits.check_size", sizes.append)
+    assert [row.token_count for row in catalog.ingest("tree", workers=1)] == [402] * 6
+    # The second link shows that the file is worth keeping in memory.
+    assert len(sizes) == 2
