@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check format bench picture
+.PHONY: demo test check format bench picture schema
 
 demo: .venv/.installed  ## Store the well-known families and the samples in a scratch catalog, and ask about two ids.
 	$(BIN)/catalog --db .venv/demo.db ingest --known --samples --format csv >/dev/null
@@ -26,6 +26,9 @@ bench: .venv/.installed-dev  ## Speed and size, as ratios within one run. BENCH=
 
 picture: .venv/.installed-dev  ## The README's picture of the report. Needs Chromium.
 	$(BIN)/python -m tests.picture docs/report.png
+
+schema: .venv/.installed-dev  ## After a new migration: write migrations/empty.sql again.
+	$(BIN)/python -m tests.store.empty_catalog
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

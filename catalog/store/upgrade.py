@@ -1,4 +1,4 @@
-"""Creating and upgrading the schema with Alembic, all or nothing. Alembic is slow to import, and seldom needed."""
+"""Creating and upgrading the schema, all or nothing. Alembic is slow to import, and only an upgrade needs it."""
 
 import logging
 import threading
@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from catalog.errors import StoreError
 from catalog.resources import data_dir
 from catalog.store.backup import back_up, unused_path
-from catalog.store.connection import Mode, explained, new_engine
+from catalog.store.connection import Mode, driver_of, explained, new_engine
 from catalog.store.recognition import format_of
 
 if TYPE_CHECKING:
@@ -66,26 +66,39 @@ def _keep_old_copy(path: Path, old_format: str) -> None:
     log.info("%s: upgrading the catalog; the old one is kept as %s", path, copy)
 
 
-def upgrade(connection: Connection, path: Path | None, *, keeps_old_copy: bool = True) -> None:
+def _create(connection: Connection) -> None:
+    """From what the migrations are known to make, which takes a tenth of the time of running them."""
+    script = (data_dir("migrations") / "empty.sql").read_text(encoding="utf-8")
+    # The driver's `executescript` would end the transaction.
+    for statement in script.split(";\n\n"):
+        driver_of(connection).execute(statement)
+
+
+def _migrate(connection: Connection, path: Path | None) -> None:
     from alembic import command
 
+    config = alembic_config()
+    config.attributes["connection"] = connection
+    config.attributes["progress"] = _Progress()
+    with _one_at_a_time:
+        command.upgrade(config, "head")
+    if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+        raise StoreError(
+            f"{path}: the upgrade was rolled back, since it left dangling references; "
+            "run `catalog db verify` with the older release"
+        )
+
+
+def upgrade(connection: Connection, path: Path | None, *, keeps_old_copy: bool = True) -> None:
     with connection.begin():
         # Asked again under the write lock: another process may have just done the work.
         found = format_of(connection, path)
-        if found is not None and path is not None and keeps_old_copy:
-            if found == _formats()[0]:
-                return
-            _keep_old_copy(path, found)
-        config = alembic_config()
-        config.attributes["connection"] = connection
-        config.attributes["progress"] = _Progress()
-        with _one_at_a_time:
-            command.upgrade(config, "head")
-        if connection.exec_driver_sql("PRAGMA foreign_key_check").first():
-            raise StoreError(
-                f"{path}: the upgrade was rolled back, since it left dangling references; "
-                "run `catalog db verify` with the older release"
-            )
+        if found is None:
+            _create(connection)
+        elif found != _formats()[0]:
+            if path is not None and keeps_old_copy:
+                _keep_old_copy(path, found)
+            _migrate(connection, path)
 
 
 def upgrade_copy(copy: Path, original: Path) -> None:

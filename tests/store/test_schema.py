@@ -17,6 +17,7 @@ from catalog.store import schema, upgrade, views
 from catalog.store.connection import Mode, new_engine, sqlite_uri
 from tests.models import PIECES
 from tests.releases import snapshot
+from tests.store import empty_catalog
 from tests.writers import added, tokenizer_json, write
 
 
@@ -25,12 +26,20 @@ def plain(path, statement):
         return connection.execute(statement).fetchall()
 
 
+@pytest.mark.filterwarnings("ignore:.*expression-based index")
 def test_metadata_and_migrations_agree(samples):
     samples.close()
     with new_engine(samples.path, Mode.READ_UNLOCKED).connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
     assert ScriptDirectory.from_config(upgrade.alembic_config()).get_current_head() == schema.HEAD
+
+
+def test_a_new_catalog_is_what_the_migrations_make(samples):
+    expected = empty_catalog.from_migrations()
+    assert (data_dir("migrations") / "empty.sql").read_text() == empty_catalog.as_text(expected), "run `make schema`"
+    with new_engine(samples.path, Mode.READ).connect() as connection:
+        assert list(empty_catalog.statements_of(connection)) == expected
 
 
 def test_autogenerate_works_for_a_contributor():
