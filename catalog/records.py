@@ -209,6 +209,18 @@ class CompatRow:
 
 
 @_record
+class OverlapRow:
+    model_a: str
+    model_b: str
+    same_id: int
+    """The tokens that have the same bytes at the same id in both."""
+    shared: int
+    """The distinct strings of bytes that both have."""
+    jaccard: float
+    """`shared`, over the number that either has."""
+
+
+@_record
 class SimilarRow:
     model: str
     relation: str

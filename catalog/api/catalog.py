@@ -43,6 +43,7 @@ from catalog.records import (
     MergeRow,
     ModelDetail,
     ModelRow,
+    OverlapRow,
     RangeRow,
     Relatives,
     RemapRow,
@@ -308,6 +309,13 @@ class Catalog:
         """The stored models that share a token with this one, nearest first."""
         with Resolver(self._database) as resolver:
             return similar(resolver.one(os.fspath(model), stored_first=True), resolver.catalog)
+
+    def overlap(self, *models: Place) -> list[OverlapRow]:
+        """What every two of these models, or of all, share."""
+        from catalog.reports.overlap import overlap
+
+        with self._together(models) as (connection, names):
+            return overlap(connection, names)
 
     def relatives(self, target: Place) -> Relatives:
         """The rows of `similar`, and the well-known model that it matches."""

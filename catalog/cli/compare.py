@@ -11,7 +11,7 @@ from catalog.cli.weights import showing_fetches
 from catalog.cli.wiring import FOUND, TARGET_HELP, TEXT_FILE_HELP, Models, model_argument, tell
 from catalog.output import comparisons, differences
 from catalog.output.conflicts import conflicts_table
-from catalog.records import CompatRow, ConflictRow, DiffRow, FreeRow, RemapRow, SimilarRow
+from catalog.records import CompatRow, ConflictRow, DiffRow, FreeRow, OverlapRow, RemapRow, SimilarRow
 
 if TYPE_CHECKING:
     from catalog import Catalog
@@ -131,3 +131,11 @@ def similar(catalog: "Catalog", out: Printer, model: Annotated[str, model_argume
     out.records(SimilarRow, found.rows, partial(comparisons.similar_table, model=model))
     if found.known_family:
         out.remark(f"Its reserved ids match {found.known_family}.")
+
+
+def overlap(catalog: "Catalog", out: Printer, models: Models = None) -> None:
+    """How many tokens do every two models share?
+
+    Example: catalog overlap 'llama*' gptj-chat
+    """
+    out.records(OverlapRow, catalog.overlap(*models or ()), comparisons.overlap_table)

@@ -9,7 +9,7 @@ from rich.text import Text
 from catalog.output.folding import ends
 from catalog.output.screen import Cell, Screen, number, word
 from catalog.output.visible import counted
-from catalog.records import CompatRow, FreeRow, RemapRow, SimilarRow
+from catalog.records import CompatRow, FreeRow, OverlapRow, RemapRow, SimilarRow
 from catalog.vocabulary.ranges import span_label
 
 
@@ -51,3 +51,9 @@ def similar_table(screen: Screen, rows: Sequence[SimilarRow], model: str) -> Non
         screen.table([model, "models", "same id", "shared"], lines, right=["same id", "shared"])
     else:
         screen.say("No other model shares a token with it.")
+
+
+def overlap_table(screen: Screen, rows: Sequence[OverlapRow]) -> None:
+    numbers = ["same id", "shared", "of either's"]
+    lines = ([r.model_a, r.model_b, number(r.same_id), number(r.shared), f"{r.jaccard:.1%}"] for r in rows)
+    screen.table(["model", "and", *numbers], lines, right=numbers)

@@ -64,9 +64,7 @@ def _base_pointers(original: Original) -> list[str]:
     """Once fetched, such a file would list the old tokens."""
     pointers = [name for name, format in original.formats.items() if format == "lfs-pointer" and is_base(name)]
     for name in pointers:
-        log.warning(
-            "%s is left out, since it is a Git LFS pointer; to have it too, run `git lfs pull` first", name
-        )
+        log.warning("%s is left out, since it is a Git LFS pointer; to have it too, run `git lfs pull` first", name)
     return pointers
 
 

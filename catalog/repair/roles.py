@@ -126,9 +126,7 @@ def note_bans(draft: Draft, ids: Collection[int]) -> None:
             entries = draft.json(name).get(key)
             banned = [_ids_in(entry) for entry in entries] if isinstance(entries, list) else []
             if found := [token_id for token_id in ids if [token_id] in banned]:
-                log.warning(
-                    "%s in %s bans id %d, so the model cannot generate that token", key, name, found[0]
-                )
+                log.warning("%s in %s bans id %d, so the model cannot generate that token", key, name, found[0])
 
 
 def set_role(draft: Draft, tokens: ModelTokens, role: str, token: AddedToken, *, needs_resize: bool = False) -> None:

@@ -1,0 +1,85 @@
+"""What every two of some models share. Each distinct block is read once, and each distinct pair compared once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from itertools import combinations, count, groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, func, select
+
+from catalog.errors import UsageError
+from catalog.records import OverlapRow
+from catalog.reports.blocks import layout_of
+from catalog.reports.selecting import among, named
+from catalog.store import schema
+from catalog.store.connection import plain_rows
+from catalog.vocabulary.limits import MAX_ID
+
+MAX_MODELS = 500
+
+_Numbers = NDArray[np.int64]
+
+
+class _Sets(NamedTuple):
+    """A vocabulary as bits, so that what two of them share is an AND."""
+
+    strings: int
+    """One for each distinct string of bytes."""
+    placed: int
+    """One for each string of bytes at each id."""
+
+
+def _numbered_blocks(connection: Connection, block_ids: set[int]) -> tuple[dict[int, _Numbers], dict[int, _Numbers]]:
+    """By block: a number for each token's bytes, and one for each token's bytes at its id."""
+    tokens = schema.block_tokens.c
+    query = select(tokens.block_id, func.coalesce(tokens.token_id, -1), schema.token_bytes)
+    query = query.where(among(tokens.block_id, block_ids)).order_by(tokens.block_id)
+    number_of = defaultdict[bytes, int](count().__next__)
+    strings, placed = {}, {}
+    for block_id, rows in groupby(plain_rows(connection, query), itemgetter(0)):
+        _, listed, data = zip(*rows, strict=True)
+        ids, strings[block_id] = np.array(listed), np.array(list(map(number_of.__getitem__, data)))
+        placed[block_id] = (strings[block_id] * (MAX_ID + 1) + ids)[ids >= 0]
+    if placed:
+        _, dense = np.unique(np.concatenate(list(placed.values())), return_inverse=True)
+        placed = dict(zip(placed, np.split(dense, np.cumsum([len(own) for own in placed.values()])[:-1]), strict=True))
+    return strings, placed
+
+
+def _bits(parts: list[_Numbers]) -> int:
+    numbers = np.concatenate([np.empty(0, np.int64), *parts])
+    is_set = np.zeros(numbers.max(initial=0) + 1, bool)
+    is_set[numbers] = True
+    return int.from_bytes(np.packbits(is_set, bitorder="little").tobytes(), "little")
+
+
+def overlap(connection: Connection, names: Sequence[str]) -> list[OverlapRow]:
+    """The nearest pair first."""
+    names = named(connection, names)
+    total = len(names) or connection.execute(select(func.count()).select_from(schema.models)).scalar_one()
+    if not 2 <= total <= MAX_MODELS:
+        raise UsageError(
+            f"`overlap` compares 2 to {MAX_MODELS} models, not {total:,}; name them, or give a glob or a tag. "
+            "`catalog similar` compares one with all"
+        )
+    layout = layout_of(connection, names)
+    numbered = _numbered_blocks(connection, layout.block_ids())
+
+    @cache
+    def sets_of(layers: tuple[int, ...]) -> _Sets:
+        block_ids = [block_id for layer in layers for block_id in layout.blocks[layer]]
+        return _Sets(*(_bits([blocks[block_id] for block_id in block_ids]) for blocks in numbered))
+
+    @cache
+    def compared(one: tuple[int, ...], other: tuple[int, ...]) -> tuple[int, int, float]:
+        a, b = sets_of(one), sets_of(other)
+        shared, either = (a.strings & b.strings).bit_count(), (a.strings | b.strings).bit_count()
+        return (a.placed & b.placed).bit_count(), shared, shared / max(either, 1)
+
+    models = [(name, tuple(layers)) for name, layers in layout.layers.items()]
+    rows = [OverlapRow(a, b, *compared(one, other)) for (a, one), (b, other) in combinations(models, 2)]
+    return sorted(rows, key=lambda row: (-row.jaccard, -row.same_id))

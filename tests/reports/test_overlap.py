@@ -1,0 +1,32 @@
+from itertools import combinations
+
+import pytest
+
+from catalog import CatalogError
+from catalog.reports import overlap
+from tests.models import base_model, chat_model
+from tests.writers import write
+
+
+def test_overlap_agrees_with_sets(samples, ask):
+    samples.ingest(base_model("base"), chat_model("chat"), chat_model("twin"), write("far.json", {"the": 2**31 - 1}))
+    samples.ingest(write("repeats/vocab.txt", "the\nthe\n##e\n"))
+    tokens = {model.name: set() for model in samples.models()}
+    for model, token_id, data in ask("SELECT model, token_id, bytes FROM tokens"):
+        tokens[model].add((token_id, data))
+    expected = {}
+    for a, b in combinations(tokens, 2):
+        one, other = ({data for _, data in tokens[name]} for name in (a, b))
+        same_id = sum(token_id is not None for token_id, _ in tokens[a] & tokens[b])
+        expected[a, b] = same_id, len(one & other), len(one & other) / len(one | other)
+    rows = samples.overlap()
+    assert {(row.model_a, row.model_b): (row.same_id, row.shared, row.jaccard) for row in rows} == expected
+    assert (rows[0].model_a, rows[0].model_b, rows[0].jaccard) == ("chat", "twin", 1)
+
+
+def test_overlap_takes_files_and_has_a_limit(samples, cli, monkeypatch):
+    assert "99.3%" in cli("overlap", base_model("base"), chat_model("chat")).stdout
+    with pytest.raises(CatalogError, match="2 to 500 models, not 1"):
+        samples.overlap("gptj-chat")
+    monkeypatch.setattr(overlap, "MAX_MODELS", 4)
+    assert "not 5" in cli("overlap", exits=2).stderr
