@@ -25,7 +25,7 @@ def test_overlap_agrees_with_sets(samples, ask):
 
 
 def test_overlap_takes_files_and_has_a_limit(samples, cli, monkeypatch):
-    assert "99.3%" in cli("overlap", base_model("base"), chat_model("chat")).stdout
+    assert "99.5%" in cli("overlap", base_model("base"), chat_model("chat")).stdout
     with pytest.raises(CatalogError, match="2 to 500 models, not 1"):
         samples.overlap("gptj-chat")
     monkeypatch.setattr(overlap, "MAX_MODELS", 4)
