@@ -153,8 +153,8 @@ def _require_same_encoding(before: ModelTokens, after: ModelTokens, rows: Sequen
         raise UsageError(f"nothing was written, since {faults[0]}; run `catalog check` on the model")
 
 
-def _verify(original: Original, tokens: ModelTokens, rows: Sequence[AssignRow], written: dict[str, File]) -> None:
-    after = ModelTokens(original.read_with(written).model)
+def _verify(original: Original, tokens: ModelTokens, rows: Sequence[AssignRow], changed: dict[str, File]) -> None:
+    after = ModelTokens(original.read_with(changed).model)
     resized = [row.token_id for row in rows if row.needs_resize]
     findings = new_findings(original.model.findings, after.model.findings, resized)
     refuse_errors(findings)
@@ -196,6 +196,7 @@ def assign(
     draft.drop_byte_order_marks()
     _edit(draft, tokens, rows, roles, special)
     note_bans(draft, [row.token_id for row in rows if row.was != row.piece])
-    verify = partial(_verify, original, tokens, rows)
-    write_model(original, draft.changed_files(), output, verify, progress, without=_base_pointers(original))
+    changed = draft.changed_files()
+    verify = partial(_verify, original, tokens, rows, changed)
+    write_model(original, changed, output, progress, verify=verify, without=_base_pointers(original))
     return rows

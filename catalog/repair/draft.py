@@ -100,7 +100,7 @@ class Draft:
         for name in self.formats:
             if name.endswith(".json") and self._old_data(name).startswith(_BYTE_ORDER_MARKS):
                 self.write(name, self.text(name))
-                log.info("%s: saved as UTF-8 without its byte-order mark, which the loaders refuse", name)
+                log.info("%s: the result has it as UTF-8 without a byte-order mark, which the loaders refuse", name)
 
     def changed_files(self) -> dict[str, File]:
         self._flush()

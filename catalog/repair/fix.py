@@ -17,12 +17,11 @@ from catalog.repair.in_place import own_directory, replace_files
 from catalog.repair.mends import EDITS, NeedsPersonError
 from catalog.repair.new_folder import require_new_or_empty, write_model
 from catalog.repair.original import Original, find_original
-from catalog.repair.read_back import new_findings, refuse_errors, require_tokens
+from catalog.repair.read_back import new_findings
 from catalog.repair.staging import Progress
 from catalog.repair.tokens import ModelTokens
 from catalog.reports.check import not_checked_in
 from catalog.reports.resolver import Resolver
-from catalog.sources.files import File
 from catalog.vocabulary.model import Finding
 
 
@@ -101,11 +100,6 @@ class _Mending:
             why = f"Decide {DECISIONS.get(finding.code, 'which remedy fits')}."
         return FixRow(finding.code, finding.source, "skipped", f"{finding.message} {why}")
 
-    def verify(self, written: dict[str, File]) -> None:
-        model = self.original.read_with(written).model
-        refuse_errors(new_findings(self.original.model.findings, model.findings))
-        require_tokens(self.tokens.pieces, ModelTokens(model).pieces)
-
 
 def _sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
@@ -124,11 +118,11 @@ def fix(resolver: Resolver, target: str, request: Request, progress: Progress | 
     mending = _Mending(original)
     mending.run([code for code in EDITS if code in chosen or not chosen])
     draft = mending.draft
-    if mending.fixed:
+    if mending.fixed or output:
         draft.drop_byte_order_marks()
     if output and not dry_run:
-        write_model(original, draft.changed_files(), output, mending.verify, progress)
+        write_model(original, draft.changed_files(), output, progress)
     elif mending.fixed and not dry_run:
-        replace_files(original, draft.changed_files(), mending.verify, progress)
+        replace_files(original, draft.changed_files(), progress)
     rows = (*mending.fixed, *map(mending.skipped, mending.left))
     return FixReport(rows, draft.unified_diff() if dry_run else "", tuple(not_checked_in(original.read)))

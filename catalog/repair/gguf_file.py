@@ -26,6 +26,8 @@ class GgufFile:
             self._header = header = read_header(stream, self._size)
         if header.repeated_keys:
             raise FormatError(f"{file.origin}: it repeats the key {header.repeated_keys[0]}; convert the model again")
+        # No edit needs them, and they are the largest part of a header in memory.
+        header.fields.pop(f"{PREFIX}merges", None)
         self._order = ">" if header.big_endian else "<"
         self._length = struct.Struct(self._order + ("I" if header.version == 1 else "Q"))
         self.changes: dict[str, Any] = {}

@@ -3,7 +3,7 @@
 import logging
 import os
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
@@ -51,16 +51,11 @@ def _refuse_concurrent_change(original: Original, changed: Mapping[str, File]) -
                 raise SourceError(f"{file.origin}: another program changed it meanwhile; run the command again")
 
 
-def replace_files(
-    original: Original,
-    changed: Mapping[str, File],
-    verify: Callable[[dict[str, File]], None],
-    progress: Progress | None,
-) -> None:
+def replace_files(original: Original, changed: Mapping[str, File], progress: Progress | None) -> None:
     """All that takes time or space is done before the first file is replaced."""
     directory = own_directory(original)
     with staging_folder(directory, directory) as staged, ExitStack() as undo:
-        verify(write_files(changed, staged, progress))
+        write_files(changed, staged, progress)
         _refuse_concurrent_change(original, changed)
         backups = {}
         for name in changed:

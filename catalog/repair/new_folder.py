@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -126,17 +127,29 @@ def write_model(
     original: Original,
     changed: Mapping[str, File],
     output: Path,
-    verify: Callable[[dict[str, File]], None],
     progress: Progress | None,
+    *,
+    verify: Callable[[], None] = lambda: None,
     without: Collection[str] = (),
 ) -> None:
-    """`verify` is given the changed files as they lie on the disk, and raises to stop them from taking their names."""
+    """`verify` runs while the files are written, and raises to stop them from taking their names."""
     carried = {file.name: file for file in _files_to_carry(original, output) if file.name not in {*changed, *without}}
     with new_folder(output) as staged:
         large = [name for name, file in carried.items() if _WEIGHTS.fullmatch(name) or file.size > _LARGE]
         linked = [name for name in large if _link(carried[name], staged / name)]
         copied = {name: file for name, file in carried.items() if name not in linked}
-        written = write_files({**copied, **changed}, staged, progress)
-        verify({name: written[name] for name in changed})
-    if linked:
+        with ThreadPoolExecutor(1) as pool:
+            verdict = pool.submit(verify)
+
+            def advance(done: int, total: int) -> None:
+                if verdict.done():
+                    verdict.result()
+                if progress:
+                    progress(done, total)
+
+            write_files({**copied, **changed}, staged, advance)
+            verdict.result()
+    if linked and not original.is_gguf:
         log.info("the weights in %s are links to the source's; save new weights to another folder", output)
+    elif linked:
+        log.info("%s in %s is unchanged, so it is a link to the source's", min(linked), output)

@@ -18,7 +18,7 @@ from catalog.sources.local.walk import UNFINISHED_FOLDER
 Progress = Callable[[int, int], None]
 """Is told the bytes written, of a total."""
 
-_CHUNK = 2**20
+_CHUNK = 8 * 2**20
 _FLUSHED_AT_ONCE = 64 * 2**20
 
 
@@ -94,7 +94,7 @@ def staging_folder(parent: Path, shown: Path) -> Iterator[Path]:
 
 
 def _copy(file: File, path: Path, advance: Callable[[int], None]) -> None:
-    buffer, flushed = memoryview(bytearray(_CHUNK)), 0
+    buffer, flushed = memoryview(bytearray(min(file.size or _CHUNK, _CHUNK))), 0
     with file.open() as source, path.open("xb") as copy:
         while count := source.readinto(buffer):  # type: ignore[attr-defined]
             copy.write(buffer[:count])

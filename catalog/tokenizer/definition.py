@@ -1,7 +1,9 @@
 """All that an encoder is built from, as plain values that can be sent to another process."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
 
 from catalog.tokenizer.settings import AddedRun, Tokenizer
 
@@ -23,18 +25,18 @@ class Definition:
 
     @classmethod
     def of(cls, tokenizer: Tokenizer, roles: Mapping[str, int]) -> "Definition":
-        rows = sorted(
-            (token.id, token.piece, token.data, token.kind)
-            for layer in tokenizer.vocabulary.layers
-            for block in layer.blocks
-            for token in block.tokens()
-            if token.id is not None
-        )
+        blocks = [block for layer in tokenizer.vocabulary.layers for block in layer.blocks if block.ids[0] is not None]
+        ids: list[Any] = [token_id for block in blocks for token_id in block.ids]
+        order = sorted(range(len(ids)), key=ids.__getitem__)
+
+        def in_order(parts: Iterable[Sequence[Any]]) -> list[Any]:
+            return list(map(list(chain.from_iterable(parts)).__getitem__, order))
+
         return cls(
-            ids=[row[0] for row in rows],
-            pieces=[row[1] for row in rows],
-            data=[row[2] for row in rows],
-            kinds=[row[3] for row in rows],
+            ids=in_order([ids]),
+            pieces=in_order(block.pieces for block in blocks),
+            data=in_order(block.data for block in blocks),
+            kinds=in_order(block.kinds for block in blocks),
             properties=dict(tokenizer.properties),
             rule=tokenizer.rule.text if tokenizer.rule else None,
             merges=tokenizer.merges.text if tokenizer.merges else None,
