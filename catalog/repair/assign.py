@@ -76,10 +76,9 @@ def _why_it_cannot_grow(original: Original) -> str | None:
     return None
 
 
-def _encoded(tokens: ModelTokens, texts: Sequence[str]) -> list[list[int]]:
-    with closing(BoundedEncoder()) as encoder:
-        encoder.load(tokens.definition)
-        return encoder.encode(texts)
+def _encoded(encoder: BoundedEncoder, tokens: ModelTokens, texts: Sequence[str]) -> list[list[int]]:
+    encoder.load(tokens.definition)
+    return encoder.encode(texts)
 
 
 def _needing_no_change(tokens: ModelTokens, slots: Sequence[Slot], with_roles: set[str]) -> set[Slot]:
@@ -88,8 +87,11 @@ def _needing_no_change(tokens: ModelTokens, slots: Sequence[Slot], with_roles: s
     listed = {token.id for token in tokens.added}
     # A role makes a loader list the token, so the files should too.
     kept = [slot for slot in kept if slot.token_id in listed or slot.name not in with_roles]
+    if not kept:
+        return set()
     try:
-        encoded = _encoded(tokens, [slot.name for slot in kept]) if kept else []
+        with closing(BoundedEncoder()) as encoder:
+            encoded = _encoded(encoder, tokens, [slot.name for slot in kept])
     except CannotEncodeError:
         return {slot for slot in kept if slot.token_id in listed}
     return {slot for slot, ids in zip(kept, encoded, strict=True) if slot.token_id in ids}
@@ -135,12 +137,13 @@ def _require_same_encoding(before: ModelTokens, after: ModelTokens, rows: Sequen
     names = [row.piece for row in rows]
     touched = {*names, *(row.was for row in rows if row.was)}
     texts = [text for text in (*PROBES, *before.reserved.values()) if not any(name in text for name in touched)]
-    try:
-        old = _encoded(before, texts)
-    except CannotEncodeError as error:
-        log.info("the result was not tried on any text, since the model cannot encode: %s", error)
-        return
-    new = _encoded(after, [*texts, *names])
+    with closing(BoundedEncoder()) as encoder:
+        try:
+            old = _encoded(encoder, before, texts)
+        except CannotEncodeError as error:
+            log.info("the result was not tried on any text, since the model cannot encode: %s", error)
+            return
+        new = _encoded(encoder, after, [*texts, *names])
     faults = [
         f"{quoted(row.piece)} would encode as {ids}, not as {row.token_id}"
         for row, ids in zip(rows, new[len(texts) :], strict=True)
@@ -197,6 +200,7 @@ def assign(
     _edit(draft, tokens, rows, roles, special)
     note_bans(draft, [row.token_id for row in rows if row.was != row.piece])
     changed = draft.changed_files()
+    del draft  # Its parsed files would double the memory that reading back takes.
     verify = partial(_verify, original, tokens, rows, changed)
     write_model(original, changed, output, progress, verify=verify, without=_base_pointers(original))
     return rows

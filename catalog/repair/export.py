@@ -24,7 +24,8 @@ from catalog.sources.names import TEMPLATE_FOLDER
 from catalog.sync.reading import UnitReader
 from catalog.sync.results import Read
 from catalog.tokenizer.conversion import pipeline_of, role_tokens_of
-from catalog.tokenizer.engines.pipeline import Pipeline
+from catalog.tokenizer.engines.pipeline import Pipeline, sequence
+from catalog.tokenizer.engines.pipeline import replace as replace_text
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,15 @@ def _tokenizer_config(pipeline: Pipeline, roles: dict[str, str]) -> dict[str, An
     }
 
 
+def _document(pipeline: Pipeline) -> dict[str, Any]:
+    document: dict[str, Any] = json.loads(pipeline.text())
+    suffix, decoder = document["model"].get("end_of_word_suffix"), document["decoder"] or {}
+    # CLIP's class turns the suffix into a space by itself, and the generic class leaves that to the file.
+    if suffix and decoder.get("type") == "ByteLevel":
+        document["decoder"] = sequence("decoders", [decoder, replace_text(suffix, " ")])
+    return document
+
+
 def _templates(source: Target) -> dict[str, str]:
     templates = {name: template.text for name, template in source.tokenizer.templates.items()}
     known = set(source.tokenizer.definition().pieces) if source.row.tokens_in_code else None
@@ -71,7 +81,7 @@ def _contents(source: Target) -> dict[str, str]:
     if not all(map(_SAFE_FILE_NAME.fullmatch, templates)):
         config["chat_template"] = [{"name": name, "template": text} for name, text in templates.items()]
         templates = {}
-    contents = {"tokenizer.json": _as_json(json.loads(pipeline.text()) | lengths), TOKENIZER_CONFIG: _as_json(config)}
+    contents = {"tokenizer.json": _as_json(_document(pipeline) | lengths), TOKENIZER_CONFIG: _as_json(config)}
     for name, text in templates.items():
         contents["chat_template.jinja" if name == "default" else f"{TEMPLATE_FOLDER}/{name}.jinja"] = text
     return contents
