@@ -1,0 +1,79 @@
+"""Families: models in which most of the larger vocabulary's ordinary tokens have the same ids."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from catalog.reports.blocks import read_blocks
+from catalog.reports.known_match import nearest_known
+from catalog.reports.roster import Member, Roster
+from catalog.reports.target import Target
+from catalog.vocabulary.limits import MAX_TOKENS
+
+# The low ids are all compared, since a small vocabulary has no others. Above them, one id stands for a step's worth.
+_ALL_BELOW, _STEP = 1024, 64
+_NAMINGS_TRIED = 3
+
+
+class Family(NamedTuple):
+    name: str
+    """That of a well-known model with these ordinary tokens, or else of the first member."""
+    members: list[str]
+    """The base comes first: it is taken to be the one with the fewest tokens."""
+
+
+class _Sample(NamedTuple):
+    low: set[int]
+    high: set[int]
+    """Both hold hashes of an id with its bytes."""
+
+    @property
+    def size(self) -> int:
+        return len(self.low) + _STEP * len(self.high)
+
+    def is_related(self, other: "_Sample") -> bool:
+        smaller, larger = sorted((self.size, other.size))
+        return smaller * 2 > larger and _Sample(self.low & other.low, self.high & other.high).size * 2 > larger
+
+
+def _samples(connection: Connection, roster: Roster) -> dict[int, _Sample]:
+    """By ordinary layer."""
+    end = min(max((member.size for member in roster.members.values()), default=0), MAX_TOKENS)
+    ids = [*range(_ALL_BELOW), *range(_ALL_BELOW, end, _STEP)]
+    samples: dict[int, _Sample] = defaultdict(lambda: _Sample(set(), set()))
+    for block_id, tokens in read_blocks(connection, roster.layout.block_ids(reserved=False), ids):
+        for layer in roster.layers_with[block_id]:
+            low, high = samples[layer]
+            for token in tokens:
+                (low if (token.id or 0) < _ALL_BELOW else high).add(hash((token.id, token.data)))
+    return samples
+
+
+def _name(connection: Connection, members: Sequence[Member]) -> str:
+    if len(members) > 1:
+        # The base may reserve too little to be recognized, where one of its fine-tunes is.
+        distinct = {member.vocabulary_id: member.name for member in members}
+        for name in list(distinct.values())[:_NAMINGS_TRIED]:
+            match = nearest_known(Target(connection, name))
+            if match and match.ordinary_compared:
+                return match.title
+    return members[0].name
+
+
+def families(connection: Connection, roster: Roster) -> list[Family]:
+    """The largest first. A model with no relative is a family of one, and one with no ordinary tokens is in none."""
+    by_layer: dict[int | None, list[Member]] = defaultdict(list)
+    for member in roster.members.values():
+        by_layer[roster.base_of(member.name)].append(member)
+    samples = _samples(connection, roster)
+    by_founder: dict[int, list[Member]] = defaultdict(list)
+    for layer in sorted(filter(None, by_layer), key=lambda layer: (-len(by_layer[layer]), by_layer[layer][0].name)):
+        founder = next((other for other in by_founder if samples[layer].is_related(samples[other])), layer)
+        by_founder[founder] += by_layer[layer]
+    found = []
+    for members in by_founder.values():
+        members.sort(key=lambda member: (member.token_count, len(member.name), member.name))
+        found.append(Family(_name(connection, members), [member.name for member in members]))
+    return sorted(found, key=lambda family: (-len(family.members), family.name))
