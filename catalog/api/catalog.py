@@ -432,13 +432,22 @@ class Catalog:
 
     def report(self, *models: Place, output: Place) -> Path:
         """Write the one-page report, of these models or of all."""
-        from catalog.output.page import write_page
+        from catalog.output.pages.report import write_report
         from catalog.reports.overview import overview
 
         if self._database.is_at(path := Path(output)):
             raise UsageError(f"{path}: this is the catalog itself; write the report to another file")
         with self._together(models) as (connection, names):
-            return write_page(overview(connection, names), path)
+            return write_report(overview(connection, names), path, self.path)
+
+    def serve(self, host: str = "127.0.0.1", port: int = 8000, *, ready: Callable[[str], None] | None = None) -> None:
+        """Serve the catalog to browsers, read-only, until the process is interrupted. `ready` is told the address."""
+        from catalog.web.server import Server
+
+        server = Server(self.path, host, port)
+        if ready:
+            ready(server.address)
+        server.run()
 
     def history(self, model: str) -> list[HistoryRow]:
         with self._database.reading() as connection:

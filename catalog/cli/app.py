@@ -7,6 +7,7 @@ from typer.core import TyperCommand, TyperGroup
 
 from catalog.cli import check, compare, ingest, known, look, repair, texts, upkeep, weights
 from catalog.cli.printer import CheckFormat
+from catalog.cli.serve import serve
 from catalog.cli.sql import PairedParameters, sql
 from catalog.cli.wiring import DbOption, add_commands
 
@@ -74,6 +75,7 @@ add_commands(app, ingest.ingest, ingest.refresh, panel=KEEP)
 add_commands(app, upkeep.history, upkeep.tag, upkeep.untag, upkeep.rename, upkeep.remove, known.known, panel=KEEP)
 add_commands(app, look.models, look.show, look.id_, look.token, look.ranges, look.scripts, look.report, panel=LOOK)
 add_commands(app, sql, panel=LOOK, cls=PairedParameters)
+add_commands(app, serve, panel=LOOK)
 add_commands(app, texts.encode, panel=TEXT)
 add_commands(app, texts.decode, panel=TEXT, cls=_TakesNegativeNumbers)
 add_commands(app, texts.count, panel=TEXT)

@@ -32,7 +32,7 @@ def _follows(before: DiffRow, row: DiffRow) -> bool:
     )
 
 
-def _diff_runs(rows: Sequence[DiffRow]) -> Iterator[list[DiffRow]]:
+def diff_runs(rows: Sequence[DiffRow]) -> Iterator[list[DiffRow]]:
     run: list[DiffRow] = []
     for row in rows:
         if run and not _follows(run[-1], row):
@@ -42,7 +42,7 @@ def _diff_runs(rows: Sequence[DiffRow]) -> Iterator[list[DiffRow]]:
     yield run
 
 
-def _id_span(run: Sequence[DiffRow], side: str) -> str:
+def id_span(run: Sequence[DiffRow], side: str) -> str:
     ids = [i for row in run if (i := getattr(row, side)) is not None]
     return span_label(min(ids), max(ids)) if ids else ""
 
@@ -64,8 +64,8 @@ def _token_change(label: str, run: Sequence[DiffRow]) -> list[Cell]:
     count = f"{counted(len(run), 'padding token' if first.padding else 'token')} {verb}"
     return [
         word(label),
-        _id_span(run, "id_a"),
-        _id_span(run, "id_b"),
+        id_span(run, "id_a"),
+        id_span(run, "id_b"),
         f"{count}{' ' if first.change in ('retyped', 'flags', 'renamed') else ': '}{what}",
     ]
 
@@ -81,7 +81,7 @@ def _setting_change(row: DiffRow) -> list[Cell]:
     what = Text(safe(f"{name}:" if lines[0][:2] in _SIGN_STYLES else f"{name}: {lines.pop(0)}"))
     for line in lines:
         what.append(f"\n{safe(line)}", _SIGN_STYLES.get(line[:2], ""))
-    return [row.change, _id_span([row], "id_a"), _id_span([row], "id_b"), what]
+    return [row.change, id_span([row], "id_a"), id_span([row], "id_b"), what]
 
 
 def _encoding_change(screen: Screen, row: DiffRow) -> list[Cell]:
@@ -107,7 +107,7 @@ def _change_lines(screen: Screen, label: str, rows: list[DiffRow]) -> Iterator[l
     if label == "encoding":
         yield from (_encoding_change(screen, row) for row in rows)
         return
-    runs = list(islice(_diff_runs(rows), None if screen.everything else _LINES_OF_A_CHANGE + 1))
+    runs = list(islice(diff_runs(rows), None if screen.everything else _LINES_OF_A_CHANGE + 1))
     # A few stray tokens do not break up a block that shifted.
     if label == "moved" and not screen.everything and 1 < len(runs) <= _LINES_OF_A_CHANGE < len(rows) / len(runs):
         shifts = {(run[0].id_b or 0) - (run[0].id_a or 0) for run in runs}
@@ -115,8 +115,8 @@ def _change_lines(screen: Screen, label: str, rows: list[DiffRow]) -> Iterator[l
             by = " to ".join(dict.fromkeys(f"{shift:+,}" for shift in (min(shifts), max(shifts))))
             yield [
                 label,
-                _id_span(rows, "id_a"),
-                _id_span(rows, "id_b"),
+                id_span(rows, "id_a"),
+                id_span(rows, "id_b"),
                 f"{counted(len(rows), 'token')} moved, by {by}: {_pieces(rows, 'a')}",
             ]
             return

@@ -1,17 +1,18 @@
 """The rows of `id` and `token`, with the models that agree joined. The work follows the distinct tokens."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import Connection, select
 
 from catalog.records import TokenRow
+from catalog.reports.blocks import read_blocks
 from catalog.reports.roster import Roster
 from catalog.reports.selecting import among
 from catalog.store import schema
 from catalog.vocabulary.ranges import Span, join_spans
-from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS
+from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS, text_of
 
 
 class Answer(NamedTuple):
@@ -41,32 +42,44 @@ class Among(NamedTuple):
     """None means the whole roster."""
     reserved: bool = False
 
+    def block_ids(self) -> set[int]:
+        layout = self.roster.layout
+        layers = set(layout.blocks) if self.models is None else {n for name in self.models for n in layout.layers[name]}
+        if self.reserved:
+            layers &= layout.reserved
+        return {block_id for layer in layers for block_id in layout.blocks[layer]}
 
-def _answers(connection: Connection, scope: Among, condition: ColumnElement[bool]) -> list[Answer]:
-    roster, tokens = scope.roster, schema.block_tokens.c
-    query = select(*tokens["block_id", "token_id", "piece", "text", "kind"]).where(condition)
+
+def _answers(scope: Among, tokens: Iterable[tuple[int, int | None, str, str | None, str]]) -> list[Answer]:
+    """From (block, id, piece, text, kind)."""
+    roster = scope.roster
     agreeing: dict[tuple[int | None, str, str | None, str, tuple[str, ...]], list[str]] = defaultdict(list)
-    for block_id, token_id, piece, text, kind in connection.execute(query):
-        if scope.reserved and KINDS[kind] not in RESERVED_KINDS:
+    for block_id, token_id, piece, text, kind in tokens:
+        if scope.reserved and kind not in RESERVED_KINDS:
             continue
         for layer in roster.layers_with.get(block_id, ()):
             for roles_id, holders in roster.holders[layer].items():
                 if names := holders if scope.models is None else scope.models.intersection(holders):
                     roles = roster.roles[roles_id].get(piece if token_id is None else token_id, ())
-                    agreeing[token_id, piece, text, KINDS[kind], roles] += names
+                    agreeing[token_id, piece, text, kind, roles] += names
     return [Answer(*token, sorted(names)) for token, names in agreeing.items()]
 
 
 def at_ids(connection: Connection, scope: Among, ids: Collection[int]) -> list[Answer]:
     """By id, and then the reserved tokens and the commonest first."""
-    found = _answers(connection, scope, among(schema.block_tokens.c.token_id, ids))
+    blocks = read_blocks(connection, scope.block_ids(), ids)
+    found = _answers(scope, ((block, t.id, t.piece, text_of(t.data), t.kind) for block, own in blocks for t in own))
     return sorted(found, key=lambda a: (a.token_id, not a.reserved, -len(a.models), a.models[0]))
 
 
 def with_text(connection: Connection, scope: Among, texts: Sequence[str]) -> list[Answer]:
     """The tokens that have one of these as their piece or their text, in the order of the texts."""
     tokens = schema.block_tokens.c
-    found = _answers(connection, scope, tokens.piece.in_(texts) | tokens.text.in_(texts))
+    query = select(*tokens["block_id", "token_id", "piece", "text", "kind"])
+    rows = connection.execute(query.where(tokens.piece.in_(texts)).union(query.where(tokens.text.in_(texts))))
+    found = _answers(
+        scope, ((block, token_id, piece, text, KINDS[kind]) for block, token_id, piece, text, kind in rows)
+    )
 
     def place(answer: Answer) -> int:
         return texts.index(answer.text if answer.text in texts else answer.piece)

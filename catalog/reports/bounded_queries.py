@@ -84,16 +84,19 @@ def _matches(path: Path, text: str, is_regex: bool, block_ids: list[int]) -> lis
             found = func.is_found(tokens.piece, tokens.text) == 1
         else:
             needle = func.lower(text)
-            found = (func.instr(func.lower(tokens.piece), needle) > 0) | (func.instr(func.lower(tokens.text), needle) > 0)
+            found = (func.instr(func.lower(tokens.piece), needle) > 0) | (
+                func.instr(func.lower(tokens.text), needle) > 0
+            )
         query = select(*tokens[Match._fields]).where(among(tokens.block_id, block_ids), found)
         # The reserved kinds have the highest codes. If the list is cut, they and the shortest are what is kept.
         query = query.order_by(tokens.kind.desc(), func.length(tokens.piece), tokens.piece)
         return [Match(*row) for row in connection.execute(query.limit(MAX_MATCHES))]
 
 
-def _require_short(text: str, limit: int, what: str) -> None:
+def short(text: str, what: str, limit: int) -> str:
     if len(text) > limit:
         raise UsageError(f"the {what} has {len(text):,} characters, past the limit of {limit:,}; shorten it")
+    return text
 
 
 class BoundedQueries:
@@ -106,14 +109,12 @@ class BoundedQueries:
         self._child.close()
 
     def sql(self, query: str, parameters: Mapping[str, str], most: int) -> Rows:
-        _require_short(query, MAX_QUERY_CHARACTERS, "query")
-        return self._call("query", _rows, query, parameters, most)
+        return self._call("query", _rows, short(query, "query", MAX_QUERY_CHARACTERS), parameters, most)
 
     def matches(self, text: str, is_regex: bool, block_ids: list[int]) -> list[Match]:
         """The tokens of these blocks in whose piece or text it occurs. Plain text matches either case of A to Z."""
         what = "regular expression" if is_regex else "search"
-        _require_short(text, MAX_PATTERN_CHARACTERS, what)
-        return self._call(what, _matches, text, is_regex, block_ids)
+        return self._call(what, _matches, short(text, what, MAX_PATTERN_CHARACTERS), is_regex, block_ids)
 
     def _call(self, what: str, function: Callable[..., T], *arguments: object) -> T:
         remedy = "narrow it, or run it in a terminal, which has no such limit"

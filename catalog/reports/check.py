@@ -8,7 +8,7 @@ from typing import NamedTuple
 from catalog.assemble.model import Model
 from catalog.checks.registry import check_named
 from catalog.errors import CatalogError
-from catalog.records import CheckReport, UntrainedReport
+from catalog.records import CheckReport, ModelRow, UntrainedReport
 from catalog.reports.adapters import BASE_PROPERTY, Base, find_base, given_base, needs_base, tokens_beyond
 from catalog.reports.locations import locate
 from catalog.reports.resolver import Resolver
@@ -64,13 +64,20 @@ def _gaps(facts: _Facts) -> Iterator[str]:
         yield "whether the template's tokens were ever trained, as no rows of the embedding stand out as a reference"
 
 
+def unchecked(
+    row: ModelRow, properties: Mapping[str, str], untrained: UntrainedReport | None, *, has_rule: bool
+) -> list[str]:
+    """What the stored findings of a model do not cover, and why."""
+    sizes, is_local = (row.vocab_size, row.embedding_rows), not row.origin.startswith(SCHEME)
+    gaps = list(_gaps(_Facts(row.partial, row.tokens_in_code, *sizes, properties, is_local, untrained)))
+    if not has_rule:
+        gaps.append("all that release 0.1.0, which stored it, did not check; `catalog refresh` reads it again")
+    return gaps
+
+
 def _of_stored(target: Target) -> _Checked:
     row, findings = target.row, target.stored_findings
-    is_local = not row.origin.startswith(SCHEME)
-    sizes = row.vocab_size, row.embedding_rows
-    gaps = list(_gaps(_Facts(row.partial, row.tokens_in_code, *sizes, target.properties, is_local, target.untrained)))
-    if target.tokenizer.row.rule_id is None:
-        gaps.append("all that release 0.1.0, which stored it, did not check; `catalog refresh` reads it again")
+    gaps = unchecked(row, target.properties, target.untrained, has_rule=target.tokenizer.row.rule_id is not None)
     return _Checked(target.name, row.origin, [source.path for source in target.sources], findings, gaps)
 
 

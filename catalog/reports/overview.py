@@ -9,18 +9,16 @@ from sqlalchemy import Connection
 from catalog.reports import selecting
 from catalog.reports.blocks import read_blocks
 from catalog.reports.conflicts import reserved_blocks
-from catalog.reports.families import Family, families
-from catalog.reports.profiles import Fault, Profile, faults, profiles
+from catalog.reports.profiles import Profile, profiles
 from catalog.reports.roster import Roster
 from catalog.reports.scripts import scripts_of_block
+from catalog.reports.survey import Survey
 from catalog.vocabulary.tokens import Token
 
 
 class Overview(NamedTuple):
-    roster: Roster
-    families: list[Family]
+    survey: Survey
     profiles: list[Profile]
-    faults: list[Fault]
     reserved: dict[int, list[Token]]
     """By block."""
     scripts: dict[int, Counter[str]]
@@ -39,10 +37,8 @@ def _scripts(connection: Connection, roster: Roster) -> dict[int, Counter[str]]:
 def overview(connection: Connection, names: Sequence[str]) -> Overview:
     roster = Roster(connection, selecting.named(connection, names))
     return Overview(
-        roster,
-        families(connection, roster),
+        Survey(connection, roster),
         profiles(connection, roster, list(roster.members)),
-        faults(connection, roster),
         reserved_blocks(connection, roster.layout),
         _scripts(connection, roster),
     )

@@ -1,6 +1,5 @@
-"""What a page says about each model. Parts that models share are read once, and are then the same object."""
+"""What a page says about each model. Parts that models share are read once."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, select
 
 from catalog.records import ModelRow, UntrainedReport
+from catalog.reports.adapters import needs_base
 from catalog.reports.check import unchecked
 from catalog.reports.id_maps import IdMap, id_maps
 from catalog.reports.roster import Roster
@@ -18,8 +18,6 @@ from catalog.store import schema, views
 from catalog.tokenizer.settings import Template
 from catalog.vocabulary.model import Finding, Role
 
-_SEVERITIES = ("error", "warning", "info")
-
 
 class Profile(NamedTuple):
     row: ModelRow
@@ -27,21 +25,14 @@ class Profile(NamedTuple):
     roles: tuple[Role, ...]
     findings: tuple[Finding, ...]
     not_checked: tuple[str, ...]
-    properties: tuple[tuple[str, str], ...]
+    properties: dict[str, str]
     templates: tuple[Template, ...]
     obstacle: str | None
     """Why it cannot encode."""
     untrained: UntrainedReport | None
 
 
-class Fault(NamedTuple):
-    """One finding, and all the models that have it in the same words."""
-
-    finding: Finding
-    models: list[str]
-
-
-def _findings(connection: Connection, list_ids: set[int | None]) -> dict[int | None, tuple[Finding, ...]]:
+def findings_by_list(connection: Connection, list_ids: set[int | None]) -> dict[int | None, tuple[Finding, ...]]:
     rows = schema.findings.c
     query = select(rows.list_id, *rows[Finding._fields]).where(among(rows.list_id, list_ids))
     found: dict[int | None, list[Finding]] = {list_id: [] for list_id in list_ids}
@@ -50,22 +41,11 @@ def _findings(connection: Connection, list_ids: set[int | None]) -> dict[int | N
     return {list_id: tuple(own) for list_id, own in found.items()}
 
 
-def faults(connection: Connection, roster: Roster) -> list[Fault]:
-    """The worst and the commonest first."""
-    findings = _findings(connection, {member.findings_id for member in roster.members.values()})
-    models: dict[Finding, list[str]] = defaultdict(list)
-    for member in roster.members.values():
-        for finding in findings[member.findings_id]:
-            models[finding].append(member.name)
-    found = [Fault(*item) for item in models.items()]
-    return sorted(found, key=lambda f: (_SEVERITIES.index(f.finding.severity), f.finding.code, -len(f.models)))
-
-
 def profiles(connection: Connection, roster: Roster, names: Sequence[str]) -> list[Profile]:
     if not names:
         return []
     tables, maps = TokenizerTables(connection, names), id_maps(connection, roster, names)
-    findings = _findings(connection, {roster.members[name].findings_id for name in names})
+    findings = findings_by_list(connection, {roster.members[name].findings_id for name in names})
     rows = records(connection, ModelRow, views.models, among(views.models.c.name, names), order=["name"])
 
     @cache
@@ -82,17 +62,21 @@ def profiles(connection: Connection, roster: Roster, names: Sequence[str]) -> li
     for row, own in zip(rows, tables.rows, strict=True):
         member = roster.members[row.name]
         properties = {p.key: text(p.value_id) for p in tables.properties[own.properties_id]}
+        untrained = Target(connection, row.name).untrained if member.weights_read else None
+        gaps = unchecked(row, properties, untrained, has_rule=own.rule_id is not None)
+        if needs_base(properties, row.embedding_rows):
+            gaps.append("an adapter's ids against its base, which only `catalog check` looks for")
         found.append(
             Profile(
                 row,
                 maps[row.name],
                 roles(member.roles_id),
                 findings[member.findings_id],
-                tuple(unchecked(row, properties, has_rule=own.rule_id is not None)),
-                tuple(sorted(properties.items())),
+                tuple(gaps),
+                dict(sorted(properties.items())),
                 tuple(Template(t.name, t.source, text(t.text_id)) for t in tables.templates[own.templates_id]),
                 tables.obstacle(own.rule_id),
-                Target(connection, row.name).untrained if member.weights_read else None,
+                untrained,
             )
         )
     return found

@@ -1,0 +1,1 @@
+"""HTML pages. The server and the offline report are made of the same ones."""

@@ -1,0 +1,44 @@
+"""A split text as coloured chips, each of whole characters."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from catalog.output.visible import safe, visible
+from catalog.vocabulary.tokens import Token, text_of
+
+_BYTES_OF_A_CHARACTER = 4
+
+
+class Chip(NamedTuple):
+    label: str
+    ids: list[int]
+    """Several, where tokens cut a character into bytes."""
+    pieces: str
+    kind: str
+    ends_line: bool
+
+
+def _whole_characters(tokens: Sequence[Token | None], start: int) -> int:
+    """How many tokens from `start` on it takes to end on a character. 1 if they never do."""
+    data = b""
+    for count, token in enumerate(tokens[start : start + 2 * _BYTES_OF_A_CHARACTER], 1):
+        if token is None:
+            break
+        data += token.data
+        if text_of(data) is not None:
+            return count
+    return 1
+
+
+def chips(ids: Sequence[int], tokens: Sequence[Token | None], show: str = "") -> list[Chip]:
+    """`show` is `pieces`, `ids`, or else the text."""
+    found, at = [], 0
+    while at < len(ids):
+        size = 1 if show in ("pieces", "ids") else _whole_characters(tokens, at)
+        own = [token for token in tokens[at : at + size] if token]
+        text = b"".join(token.data for token in own).decode(errors="backslashreplace") if own else "\ufffd"
+        pieces = " ".join(visible(token.piece) for token in own) or "not listed"
+        label = {"pieces": pieces, "ids": str(ids[at])}.get(show) or safe(text) or "∅"
+        found.append(Chip(label, list(ids[at : at + size]), pieces, own[0].kind if own else "unknown", "\n" in text))
+        at += size
+    return found

@@ -1,0 +1,86 @@
+"""From a `Page` to HTML."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from catalog.output.pages import strips, wording
+from catalog.output.pages.addresses import Address, model_address
+from catalog.output.pages.page import Page
+from catalog.output.visible import DIGEST_SHOWN, counted, safe, visible
+from catalog.tokenizer.steps import STEP_KEYS
+
+_FOLDER = Path(__file__).parent
+
+
+def assets(*names: str) -> str:
+    return "\n".join((_FOLDER / "assets" / name).read_text(encoding="utf-8") for name in names)
+
+
+def _printable(value: object) -> object:
+    """Escaping makes markup harmless, and this does the same for direction marks and control characters."""
+    return safe(value) if type(value) is str else value
+
+
+class NameLists(dict[str, Sequence[str]]):
+    """The lists of models that are too long for a page. It links to each by a digest, so the server keeps nothing."""
+
+    def key_of(self, names: Sequence[str]) -> str:
+        key = hashlib.sha256("\n".join(names).encode()).hexdigest()[:DIGEST_SHOWN]
+        self[key] = names
+        return key
+
+
+class Renderer:
+    def __init__(self, *, offline: bool, **constants: object) -> None:
+        """Offline, an address follows the `#` of the file's own."""
+        self._prefix = "#" if offline else ""
+        self._templates = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(_FOLDER / "templates"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            finalize=_printable,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+        self._templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+        self._templates.globals |= {
+            "offline": offline,
+            "link": self._link,
+            "model_link": lambda name, **query: self._link(model_address(name), **query),
+            "marks": strips.marks,
+            "pieces_label": strips.pieces_label,
+            "steps": wording.steps,
+            "KIND_MEANINGS": wording.KIND_MEANINGS,
+            "STEP_KEYS": STEP_KEYS,
+            "DIGEST_SHOWN": DIGEST_SHOWN,
+            **constants,
+        }
+        self._templates.filters |= {
+            "advice": wording.advice,
+            "command_line": wording.command_line,
+            "counted": counted,
+            "escapes": safe,
+            "fault_of": wording.fault_of,
+            "grouped": "{:,}".format,
+            "lines": wording.lines,
+            "prose": wording.prose,
+            "verbatim": escape,
+            "visible": visible,
+        }
+
+    def _link(self, place: Address | str, **query: object) -> Markup:
+        address = Address(place) if isinstance(place, str) else place
+        return escape(f"{self._prefix}{address.but(**query)}")
+
+    def render(self, page: Page, lists: NameLists | None = None) -> str:
+        """Without `lists`, every list of models is in the page, however long."""
+        return self.fill(page.template, page=page, here=page.here, lists=lists, **page.facts)
+
+    def fill(self, template: str, /, **facts: Any) -> str:
+        return self._templates.get_template(template).render(facts)

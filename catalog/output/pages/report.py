@@ -1,0 +1,138 @@
+"""The offline report: the server's pages, rendered beforehand and packed into one file.
+
+Only a search and the conflicts among chosen models cannot be foreseen. Its script works those out from the
+reserved tokens.
+"""
+
+import base64
+import gzip
+import hashlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from catalog.atomic import written_whole
+from catalog.errors import UsageError
+from catalog.output.pages.addresses import Address, model_address
+from catalog.output.pages.page import Page
+from catalog.output.pages.rendering import Renderer, assets
+from catalog.output.pages.shared import findings_page, model_page, models_page, start_page
+from catalog.reports.overview import Overview
+from catalog.reports.selecting import storable
+from catalog.vocabulary.tokens import Token
+
+_SCRIPTS = ("elements.js", "addresses.js", "tips.js", "maps.js", "report_tokens.js", "report_answers.js", "report.js")
+_BEFORE_A_SECTION = re.compile("(?=<section)")
+_SCRIPTS_ON_A_PAGE = 60
+
+
+def _each_page(build: Callable[[Address], Page], first: Address) -> Iterator[Page]:
+    address: Address | None = first
+    while address:
+        page = build(address)
+        yield page
+        address = page.pager.next if page.pager else None
+
+
+def _scripts_page(overview: Overview, here: Address) -> Page:
+    roster, alike = overview.survey.roster, defaultdict(list)
+    for name in roster.members:
+        if (layer := roster.base_of(name)) is not None:
+            alike[tuple(overview.scripts[layer].most_common())].append(name)
+    page = Page(here, "scripts.html", "Writing systems", commands=[["scripts"]])
+    page.facts = {"cards": page.paged(len(alike), _SCRIPTS_ON_A_PAGE).of(list(alike.items()))}
+    return page
+
+
+def _pages(overview: Overview) -> Iterator[Page]:
+    """The start page comes first."""
+    survey, maps = overview.survey, {profile.row.name: profile.id_map for profile in overview.profiles}
+    start = partial(start_page, survey=survey, maps_of=lambda _: maps)
+    cut: dict[str, None] = {}
+    for page in _each_page(start, Address("/")):
+        yield page
+        cut |= {group.key: None for group, _ in page.facts["groups"] if page.facts["most"]}
+    for key in cut:
+        yield from _each_page(start, Address("/").but(group=key))
+    yield from _each_page(partial(models_page, survey=survey, names=list(maps)), Address("/models"))
+    for code in [None, *dict.fromkeys(fault.finding.code for fault in survey.faults)]:
+        yield from _each_page(partial(findings_page, survey=survey), Address("/findings").but(code=code))
+    yield from _each_page(partial(_scripts_page, overview), Address("/scripts"))
+    for profile in overview.profiles:
+        yield from _each_page(partial(model_page, survey=survey, profile=profile), model_address(profile.row.name))
+    yield Page(Address("/search"), "search.html", "Search")
+    yield Page(Address("/conflicts"), "conflicts.html", "Conflicts")
+
+
+def _packed(pages: Iterator[Page], renderer: Renderer) -> str:
+    """Each distinct section is held once, since fine-tunes share most of theirs."""
+    sections: dict[str, int] = {}
+    views = {}
+    for page in pages:
+        own = [sections.setdefault(html, len(sections)) for html in _BEFORE_A_SECTION.split(renderer.render(page))]
+        views[str(page.here)] = {"title": page.title, "sections": own}
+    packed = gzip.compress(json.dumps({"views": views, "sections": list(sections)}).encode(), 6, mtime=0)
+    return base64.b64encode(packed).decode()
+
+
+def _token_data(token: Token) -> list[object]:
+    """Models are compared by a token's bytes, which are nearly always those of its piece."""
+    data = [] if token.data == token.piece.encode() else [token.data.hex()]
+    return [token.id, token.piece, token.kind, *data]
+
+
+def _search_data(overview: Overview) -> dict[str, Any]:
+    roster = overview.survey.roster
+    layout = roster.layout
+    models = [
+        {
+            "name": member.name,
+            "address": str(model_address(member.name)),
+            "layers": [layer for layer in layout.layers[member.name] if layer in layout.reserved],
+            "roles": member.roles_id or 0,
+            "open": member.is_open,
+            "stretches": [stretch[:3] for stretch in stretches if not stretch.pieces],
+            "end": stretches[-1].last if stretches else -1,
+        }
+        for member, stretches, _ in (profile.id_map for profile in overview.profiles)
+    ]
+    return {
+        "models": models,
+        "layers": {layer: layout.blocks[layer] for layer in layout.reserved},
+        "blocks": {block_id: list(map(_token_data, tokens)) for block_id, tokens in overview.reserved.items()},
+        "roles": {list_id or 0: list(roles.items()) for list_id, roles in roster.roles.items()},
+    }
+
+
+def _policy_hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def write_report(overview: Overview, path: Path, catalog: Path) -> Path:
+    renderer, style, script = Renderer(offline=True), assets("page.css"), assets(*_SCRIPTS)
+    html = renderer.fill(
+        "report.html",
+        # Unpacked, so that a preview that runs no script shows something.
+        start=renderer.render(next(_pages(overview))),
+        views=_packed(_pages(overview), renderer),
+        data=_search_data(overview),
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; img-src data:; base-uri 'none'; form-action 'none'; "
+        f"style-src {_policy_hash(style)}; script-src {_policy_hash(script)}",
+        made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
+        catalog=storable(str(catalog)),
+    )
+    try:
+        with written_whole(path) as unfinished:
+            unfinished.write_bytes(html.encode())
+    except OSError as error:
+        raise UsageError(
+            f"{path}: the report cannot be written ({error.strerror}); choose another place with -o"
+        ) from None
+    return path

@@ -1,0 +1,132 @@
+"""The pages that both the server and the offline report have."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from catalog.output.pages.addresses import Address
+from catalog.output.pages.page import Page
+from catalog.records import UntrainedRow
+from catalog.reports.id_maps import IdMap
+from catalog.reports.profiles import Profile
+from catalog.reports.roster import Member
+from catalog.reports.survey import Survey
+from catalog.vocabulary.model import Role
+from catalog.vocabulary.tokens import BYTE, NORMAL, PLACEHOLDER, UNASSIGNED
+from catalog.weights.states import STATES
+
+MapsOf = Callable[[Sequence[str]], Mapping[str, IdMap]]
+
+_MAPS_ON_A_PAGE = 100
+_MAPS_OF_A_LARGE_GROUP = 10
+_MODELS_ON_A_PAGE = 200
+_FINDINGS_ON_A_PAGE = 50
+_RANGES_ON_A_PAGE = 200
+_UNTRAINED_SHOWN = 20
+
+
+class MapGroup(NamedTuple):
+    key: str
+    """Names it in an address."""
+    title: str
+    members: list[str]
+
+
+def _map_groups(survey: Survey, chosen: Collection[str] | None) -> list[MapGroup]:
+    related = [family for family in survey.families if len(family.members) > 1]
+    alone = sorted(family.members[0] for family in survey.families if len(family.members) == 1)
+    unknown = [name for name in survey.roster.members if name not in survey.family_of]
+    groups = [
+        *(MapGroup(f"family:{family.members[0]}", f"Family of {family.name}", family.members) for family in related),
+        MapGroup("alone", "No relative here", alone),
+        MapGroup("partial", "Base vocabulary not known", unknown),
+    ]
+    if chosen is not None:
+        groups = [group._replace(members=[name for name in group.members if name in chosen]) for group in groups]
+    return [group for group in groups if group.members]
+
+
+def _tally_by_code(survey: Survey) -> dict[tuple[str, str], int]:
+    """How many models have each finding, by severity and code."""
+    by_code = groupby(survey.faults, lambda fault: (fault.finding.severity, fault.finding.code))
+    return {key: len({name for fault in own for name in fault.models}) for key, own in by_code}
+
+
+def start_page(here: Address, survey: Survey, maps_of: MapsOf, chosen: Collection[str] | None = None) -> Page:
+    page = Page(here, "start.html", "Overview", commands=[["ranges", *here.every("m")]])
+    groups, key = _map_groups(survey, chosen), here.get("group")
+    is_crowded = sum(len(group.members) for group in groups) > _MAPS_ON_A_PAGE
+    most = _MAPS_OF_A_LARGE_GROUP if is_crowded and not key else None
+    entries = [(group, name) for group in groups if key in ("", group.key) for name in group.members[:most]]
+    shown = page.paged(len(entries), _MAPS_ON_A_PAGE).of(entries)
+    maps = maps_of([name for _, name in shown])
+    page.facts = {
+        "survey": survey,
+        "groups": [(group, [maps[name] for _, name in own]) for group, own in groupby(shown, lambda entry: entry[0])],
+        "most": most,
+        "codes": _tally_by_code(survey),
+        "troubled": len(
+            {name for fault in survey.faults if fault.finding.severity == "error" for name in fault.models}
+        ),
+    }
+    return page
+
+
+def models_page(here: Address, survey: Survey, names: Sequence[str], title: str = "Models") -> Page:
+    def findings(member: Member) -> tuple[int, int]:
+        counts = survey.severities[member.findings_id]
+        return -counts["error"], -counts["warning"]
+
+    orders: dict[str, Callable[[Member], tuple[int, ...]]] = {
+        "tokens": lambda member: (-member.token_count,),
+        "reserved": lambda member: (-member.reserved_count,),
+        "findings": findings,
+    }
+    members = [survey.roster.members[name] for name in names]
+    if order := orders.get(here.get("sort")):
+        members.sort(key=order)
+    page = Page(here, "models.html", title)
+    page.facts = {"survey": survey, "members": page.paged(len(members), _MODELS_ON_A_PAGE).of(members)}
+    return page
+
+
+def findings_page(here: Address, survey: Survey) -> Page:
+    page = Page(here, "findings.html", "Findings", commands=[["check", "*"]])
+    faults = [fault for fault in survey.faults if here.get("code") in ("", fault.finding.code)]
+    shown = page.paged(len(faults), _FINDINGS_ON_A_PAGE).of(faults)
+    by_code = groupby(shown, lambda fault: (fault.finding.severity, fault.finding.code))
+    page.facts = {"codes": _tally_by_code(survey), "by_code": [list(own) for _, own in by_code]}
+    return page
+
+
+def _claims(roles: Sequence[Role]) -> list[list[Role]]:
+    """The claims that agree, with the one in effect first."""
+    alike: dict[object, list[Role]] = {}
+    for claim in sorted(roles, key=lambda claim: (claim.role, not claim.effective)):
+        alike.setdefault((claim.role, claim.token_id, claim.piece), []).append(claim)
+    return list(alike.values())
+
+
+def most_telling_first(rows: Sequence[UntrainedRow]) -> list[UntrainedRow]:
+    """Tokens in use come first, and then ordinary ones. Nobody expects a spare slot to be trained."""
+    return sorted(
+        rows, key=lambda r: (not r.used_by, r.kind not in (NORMAL, BYTE), STATES.index(r.state), r.distance or 0)
+    )
+
+
+def model_page(here: Address, survey: Survey, profile: Profile) -> Page:
+    name, stretches = profile.row.name, profile.id_map.stretches
+    untrained = profile.untrained.rows if profile.untrained else ()
+    page = Page(here, "model.html", name, commands=[["show", name], ["check", name]])
+    page.facts = {
+        "profile": profile,
+        "row": profile.row,
+        "family": survey.family_of.get(name),
+        "stretches": page.paged(len(stretches), _RANGES_ON_A_PAGE).of(stretches),
+        "spare": {kind: sum(s.size for s in stretches if s.kind == kind) for kind in (PLACEHOLDER, UNASSIGNED)},
+        "claims": _claims(profile.roles),
+        "untrained": most_telling_first(untrained)[:_UNTRAINED_SHOWN],
+        "states": Counter(row.state for row in untrained),
+    }
+    return page

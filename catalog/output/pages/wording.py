@@ -1,0 +1,74 @@
+"""Facts as the words and the markup of a page. Whatever comes from a model's files stays text."""
+
+import shlex
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from markupsafe import Markup, escape
+
+from catalog.checks.registry import CHECKS
+from catalog.output.visible import safe
+from catalog.tokenizer.steps import canonical_steps, describe_step
+from catalog.vocabulary.model import Finding
+
+KIND_MEANINGS = {
+    "normal": "An ordinary token: a word, or a part of one.",
+    "byte": "One raw byte, for text that no ordinary token covers.",
+    "special": "Reserved. A marker with a job, such as the end of a turn.",
+    "added": "Reserved. Put on top of the vocabulary, and matched whole in a text.",
+    "placeholder": "Reserved. A spare slot: it has a name and a row, and no use yet.",
+    "unassigned": "No token has the id: a hole, or a padding row of the embedding.",
+    "unknown": "The files do not list the id, so it is neither reserved nor free.",
+}
+
+
+class Advice(NamedTuple):
+    fact: str
+    consequence: str = ""
+    remedy: str = ""
+
+
+def advice(finding: Finding) -> Advice:
+    """A message in its parts. One that an older release worded otherwise stays whole."""
+    check = CHECKS.get(finding.code)
+    if check and finding.message.endswith(ending := f" {check.consequence} {check.remedy}"):
+        return Advice(finding.message.removesuffix(ending), check.consequence, check.remedy)
+    return Advice(finding.message)
+
+
+def fault_of(code: str) -> str:
+    return CHECKS[code].fault if code in CHECKS else ""
+
+
+def prose(text: str) -> Markup:
+    """Our messages put commands in backticks."""
+    parts = safe(text).split("`")
+    if len(parts) % 2 == 0:
+        return escape(safe(text))
+    return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
+def lines(text: str) -> Markup:
+    """Keeps line ends and tabs, and spells out other control characters."""
+    return escape("\n".join("\t".join(map(safe, line.split("\t"))) for line in text.split("\n")))
+
+
+@lru_cache(maxsize=256)
+def steps(key: str, setting: str) -> list[str]:
+    return [describe_step(step) for step in canonical_steps(key, setting)]
+
+
+def _shell_word(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    escaped = "".join(c if c.isprintable() else _shell_escape(c) for c in word.replace("\\", r"\\").replace("'", r"\'"))
+    return f"$'{escaped}'"
+
+
+def _shell_escape(character: str) -> str:
+    return r"\n" if character == "\n" else "".join(rf"\x{byte:02x}" for byte in character.encode())
+
+
+def command_line(arguments: Sequence[str]) -> str:
+    return " ".join(["catalog", *map(_shell_word, arguments)])

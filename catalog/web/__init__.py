@@ -1,0 +1,1 @@
+"""`catalog serve`: the catalog in a browser."""

@@ -1,0 +1,74 @@
+"""Among the models that were chosen: which ids they disagree on, and which are free in all of them."""
+
+from catalog.errors import UsageError
+from catalog.output.pages.page import Page, Table
+from catalog.output.pages.runs import Run, runs
+from catalog.records import ConflictRow, FreeRow
+from catalog.reports import conflicts as conflicts_report
+from catalog.reports import free as free_report
+from catalog.reports.answers import Among, at_ids
+from catalog.reports.blocks import read_blocks
+from catalog.reports.bounded_queries import short
+from catalog.reports.id_maps import IdMap, id_maps
+from catalog.reports.lookup import parse_ids
+from catalog.reports.target import Target
+from catalog.vocabulary.limits import MAX_ID
+from catalog.web.search_terms import id_items
+from catalog.web.visit import Visit, refusal_shown_on
+
+_RUNS_ON_A_PAGE = 30
+_ROWS_ON_A_PAGE = 200
+_LONGEST_IDS = 500
+_MOST_MAPS = 12
+_MOST_MODELS_FOR_FREE = 500
+
+
+def _maps(visit: Visit) -> list[IdMap]:
+    names = sorted(visit.chosen or ())
+    return list(id_maps(visit.connection, visit.roster, names).values()) if len(names) <= _MOST_MAPS else []
+
+
+def _disputed(visit: Visit) -> set[int]:
+    blocks = Among(visit.roster, visit.chosen, reserved=True).block_ids()
+    return conflicts_report.disputed_ids(dict(read_blocks(visit.connection, blocks)))
+
+
+def conflicts(visit: Visit) -> Page:
+    page, at = Page(visit.here, "conflicts.html", "Conflicts"), visit.here.get("at").strip()
+    with refusal_shown_on(page):
+        spans = parse_ids(id_items(short(at, "list of ids", _LONGEST_IDS)) or [at]) if at else [(0, MAX_ID)]
+
+        def work() -> tuple[set[int], list[Run]]:
+            ids = {i for i in _disputed(visit) if any(first <= i <= last for first, last in spans)}
+            return ids, runs(at_ids(visit.connection, Among(visit.roster, visit.chosen, reserved=True), ids))
+
+        ids, found = visit.edition.remembered(("conflicts", visit.chosen, at), work)
+        shown = page.paged(len(found), _RUNS_ON_A_PAGE).of(found)
+        page.facts = {"runs": shown, "count": len(ids), "maps": _maps(visit)}
+        page.commands = [["conflicts", *visit.choices]]
+        page.rows = lambda: Table.of(
+            ConflictRow, (r for r in conflicts_report.conflicts(visit.connection, visit.choices) if r.token_id in ids)
+        )
+    return page
+
+
+def free(visit: Visit) -> Page:
+    page = Page(visit.here, "free.html", "Free ids")
+    with refusal_shown_on(page):
+        names, count = sorted(visit.chosen or ()), visit.here.number("count")
+        if len(names) > _MOST_MODELS_FOR_FREE:
+            raise UsageError(
+                f"that is {len(names):,} models, past the limit of {_MOST_MODELS_FOR_FREE}; "
+                "choose fewer, or run `catalog free`, which has no limit"
+            )
+        if names:
+            rows = free_report.free([Target(visit.connection, name) for name in names], count)
+            page.facts = {
+                "free": page.paged(len(rows), _ROWS_ON_A_PAGE).of(rows),
+                "total": sum(row.size for row in rows),
+                "wanted": count,
+                "maps": _maps(visit),
+            }
+            page.commands = [["free", *visit.choices, *(["--count", str(count)] if count else [])]]
+            page.rows = lambda: Table.of(FreeRow, rows)
+    return page

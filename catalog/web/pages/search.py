@@ -1,0 +1,146 @@
+"""One box for an id, a range, a list of ids, a token or a model."""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+from itertools import chain
+
+from catalog.errors import UsageError
+from catalog.output.pages.addresses import Address, model_address
+from catalog.output.pages.page import Page, Table, count_ids
+from catalog.output.pages.runs import Run, runs
+from catalog.records import TokenRow, Unlisted
+from catalog.reports import lookup
+from catalog.reports.answers import Among, Answer, at_ids, listed_spans, with_text
+from catalog.reports.bounded_queries import MAX_MATCHES, MAX_PATTERN_CHARACTERS, SECONDS
+from catalog.vocabulary.ranges import Span
+from catalog.vocabulary.tokens import KINDS
+from catalog.web import notes
+from catalog.web.pages.lists import names_like
+from catalog.web.replies import wants_rows
+from catalog.web.search_terms import id_items, reversed_item, spellings
+from catalog.web.visit import Visit, refusal_shown_on
+
+_ANSWERS_ON_A_PAGE = 100
+_MATCHES_ON_A_PAGE = 200
+_IDS_ON_A_PAGE = 25
+_IDS_OF_ONE_MODEL = 300
+
+
+def scans_tokens(here: Address) -> bool:
+    text = here.get("q")
+    return len(text) <= MAX_PATTERN_CHARACTERS and bool(here.get("regex") or here.get("token") or not id_items(text))
+
+
+def _table(answers: Sequence[Answer]) -> Table:
+    return Table.of(TokenRow, chain.from_iterable(answer.rows() for answer in answers))
+
+
+def _model_options(visit: Visit) -> list[list[str]]:
+    """`id` and `token` take one --model, so each choice is a command of its own."""
+    return [["--model", choice] for choice in visit.choices] or [[]]
+
+
+def _unlisted(visit: Visit, spans: list[Span]) -> Unlisted:
+    found, chosen = lookup.unlisted(visit.connection, spans, None), visit.chosen
+    if chosen is None:
+        return found
+    return Unlisted(*(tuple(name for name in names if name in chosen) for names in astuple(found)))
+
+
+def _by_id(visit: Visit, page: Page, scope: Among, items: list[str]) -> None:
+    if backwards := reversed_item(items):
+        upwards = "-".join(reversed(backwards.split("-")))
+        page.facts["instead"] = " ".join(upwards if item == backwards else item for item in items)
+        raise UsageError(f"the range {backwards} is reversed; ids run upwards")
+    spans = lookup.parse_ids(items)
+    if count_ids(spans) == 1:
+        answers = at_ids(visit.connection, scope, [spans[0][0]])
+        shown = runs(page.paged(len(answers), _ANSWERS_ON_A_PAGE).of(answers))
+    else:
+        size = _IDS_OF_ONE_MODEL if scope.models and len(scope.models) == 1 else _IDS_ON_A_PAGE
+        listed = spans if count_ids(spans) <= size else listed_spans(visit.connection, scope, spans)
+        answers = at_ids(visit.connection, scope, page.paged_ids(listed, size))
+        shown = runs(answers)
+    page.commands = [
+        ["id", *items, *(["--reserved"] if scope.reserved else []), *model] for model in _model_options(visit)
+    ]
+    page.rows = lambda: _table(answers)
+    page.facts |= {
+        "at_ids": shown,
+        "several": count_ids(spans) > 1,
+        "unlisted": _unlisted(visit, spans),
+        "is_sequence": len(items) > 1 and not any("-" in item for item in items),
+    }
+
+
+def _matching_pieces(visit: Visit, scope: Among, text: str, is_regex: bool) -> dict[str, str]:
+    """The kind of each, reserved and short ones first."""
+    matches = visit.holdings.queries.matches(text, is_regex, list(scope.block_ids()))
+    if len(matches) == MAX_MATCHES:
+        notes.add([f"the search stopped at the limit of {MAX_MATCHES:,} tokens, reserved and short ones first"])
+    kinds: dict[str, str] = {}
+    for match in matches:
+        kinds.setdefault(match.piece, KINDS[match.kind])
+    return kinds
+
+
+def _by_pattern(visit: Visit, page: Page, scope: Among, pattern: str) -> None:
+    page.commands = [["token", "--regex", *model, "--", pattern] for model in _model_options(visit)]
+    found = list(_matching_pieces(visit, scope, pattern, is_regex=True).items())
+    pager = page.paged(len(found), _MATCHES_ON_A_PAGE)
+    shown = dict(pager.of(found))
+    page.facts["containing"], page.next_rows = shown, pager.next
+    page.rows = lambda: _table([a for a in with_text(visit.connection, scope, list(shown)) if a.piece in shown])
+
+
+def _by_text(visit: Visit, page: Page, scope: Among, texts: list[str], exact: list[Answer]) -> None:
+    is_typed = any(texts[0] in (answer.piece, answer.text) for answer in exact)
+    asked = texts[0] if is_typed or not exact else exact[0].text or exact[0].piece
+    page.commands = [
+        ["token", *model, *(["--"] if asked.startswith("-") else []), asked] for model in _model_options(visit)
+    ]
+    page.rows = lambda: _table(exact)
+    if wants_rows(visit.here):
+        return
+    others: list[tuple[str, str]] = []
+    try:
+        pieces = {answer.piece for answer in exact}
+        others = [item for item in _matching_pieces(visit, scope, texts[0], False).items() if item[0] not in pieces]
+        page.facts["containing_count"] = len(others)
+    except UsageError as error:
+        notes.add([f"tokens that only contain the text are not shown: {error}"])
+    # One pager serves both lists, and an exact answer takes the room of two of the others.
+    room = _MATCHES_ON_A_PAGE // _ANSWERS_ON_A_PAGE
+    pager = page.paged(len(exact) * room + len(others), _MATCHES_ON_A_PAGE)
+    start, stop = (max(0, edge - len(exact) * room) for edge in (pager.start, pager.stop))
+    page.facts["exact"] = [Run([a], [a]) for a in exact[pager.start // room : pager.stop // room]]
+    page.facts["containing"] = dict(others[start:stop])
+
+
+def search(visit: Visit) -> Page | Address:
+    here, text = visit.here, visit.here.get("q")
+    page = Page(here, "search.html", text[:60] or "Search")
+    page.facts = {"limits": (MAX_PATTERN_CHARACTERS, SECONDS)}
+    with refusal_shown_on(page):
+        if len(text) > MAX_PATTERN_CHARACTERS:
+            raise UsageError(
+                f"the search has {len(text):,} characters, past the limit of {MAX_PATTERN_CHARACTERS}; "
+                "shorten it, or paste a long list of ids under Read ids"
+            )
+        scope = Among(visit.roster, visit.chosen, bool(here.get("reserved")))
+        if not text:
+            return page
+        if here.get("regex"):
+            _by_pattern(visit, page, scope, text)
+            return page
+        texts, items = spellings(text), id_items(text)
+        exact = with_text(visit.connection, scope, texts)
+        if text.strip() in visit.roster.members and not (exact or items or wants_rows(here)):
+            return model_address(text.strip())
+        page.facts["models"] = names_like(visit, text.strip()) if text.strip() else []
+        if items and not here.get("token"):
+            page.facts["also_a_token"] = bool(exact)
+            _by_id(visit, page, scope, items)
+        else:
+            _by_text(visit, page, scope, texts, exact)
+    return page

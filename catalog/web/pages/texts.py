@@ -1,0 +1,112 @@
+"""A text as several models split it, and ids as each model reads them."""
+
+from collections import Counter, defaultdict
+
+from catalog.errors import CannotEncodeError, UsageError
+from catalog.inputs.ids import parse_logged_ids
+from catalog.output.pages.chips import chips
+from catalog.output.pages.page import Page, Table
+from catalog.records import DecodeRow, EncodeRow
+from catalog.reports import decode as decode_report
+from catalog.reports.bounded_queries import short
+from catalog.reports.encoders import able_to_encode
+from catalog.reports.loaded_encoders import MOST_LOADED, Split
+from catalog.reports.tokenizers import StoredTokenizer, tokens_at
+from catalog.tokenizer.bounded import SECONDS_TO_ENCODE
+from catalog.web.replies import wants_rows
+from catalog.web.visit import Visit, refusal_shown_on
+
+MAX_TEXT_CHARACTERS = 10_000
+MAX_IDS = 2000
+_CHARACTERS_OF_AN_ID = 20
+_SUGGESTED, _FAMILIES_TRIED = 3, 12
+_READINGS_ON_A_PAGE = 8
+
+
+def _suggested(visit: Visit) -> list[str]:
+    """One model that can encode from each of the largest families."""
+    members = visit.roster.members
+    families = sorted(
+        visit.survey.families, key=lambda family: -members[family.members[0]].token_count * len(family.members)
+    )
+    names = [family.members[0] for family in families[:_FAMILIES_TRIED]]
+    return (
+        [model.name for model in visit.resolver.tokenizers(names) if not model.obstacle][:_SUGGESTED] if names else []
+    )
+
+
+def _encoding_models(visit: Visit, choices: list[str]) -> list[StoredTokenizer]:
+    models = visit.resolver.tokenizers(choices) if choices else []
+    # One that was named and cannot encode says why in its own column.
+    able = able_to_encode([model for model in models if not model.required])
+    models = [model for model in models if model.required or model in able]
+    if len(models) > MOST_LOADED:
+        raise UsageError(
+            f"that is {len(models):,} models, past the limit of {MOST_LOADED} side by side; "
+            "choose fewer, or run `catalog count`, which has no limit"
+        )
+    return models
+
+
+def encode(visit: Visit) -> Page:
+    here, page = visit.here, Page(visit.here, "encode.html", "Split a text")
+    # A form sends each line end as CR LF.
+    text, add_special = here.get("text").replace("\r\n", "\n"), bool(here.get("special"))
+    page.facts = {"limits": (MAX_TEXT_CHARACTERS, MOST_LOADED, SECONDS_TO_ENCODE), "choices": here.every("m")}
+    with refusal_shown_on(page):
+        page.facts["choices"] = choices = visit.choices or _suggested(visit)
+        models = _encoding_models(visit, choices)
+        if not (short(text, "text", MAX_TEXT_CHARACTERS) and models):
+            return page
+        splits: list[Split] = []
+        refusals = []
+        for model in models:
+            try:
+                splits.append(visit.holdings.encoders.split(model, text, add_special))
+            except CannotEncodeError as error:
+                refusals.append(str(error))
+        if refusals and (wants_rows(here) or not splits):
+            raise CannotEncodeError("\n".join(refusals))
+        page.commands = [["encode", *choices, f"--text={text}", *(["--add-special"] if add_special else [])]]
+        page.rows = lambda: Table.of(EncodeRow, (split.row() for split in splits))
+        page.facts |= {
+            "splits": [(split, chips(split.ids, split.tokens, here.get("show"))) for split in splits],
+            "refusals": refusals,
+            "characters": len(text),
+            "size": len(text.encode()),
+        }
+    return page
+
+
+def _ids(text: str) -> list[int]:
+    # The space keeps a lone dash from standing for the server's standard input.
+    ids = parse_logged_ids([short(text, "list of ids", MAX_IDS * _CHARACTERS_OF_AN_ID) + " "])
+    if len(ids) > MAX_IDS:
+        raise UsageError(
+            f"that is {len(ids):,} ids, past the limit of {MAX_IDS:,}; give fewer, or run `catalog decode`"
+        )
+    return ids
+
+
+def decode(visit: Visit) -> Page:
+    page = Page(visit.here, "decode.html", "Read ids", {"limit": MAX_IDS})
+    if not visit.here.get("ids").strip():
+        return page
+    with refusal_shown_on(page):
+        ids, models = _ids(visit.here.get("ids")), visit.resolver.tokenizers(visit.choices)
+        by_name = {model.name: model for model in models}
+        rows = visit.edition.remembered(("decode", *ids, *by_name), lambda: decode_report.decode(models, ids))
+        alike: dict[object, list[DecodeRow]] = defaultdict(list)
+        for row in rows:
+            if row.missing < len(ids):
+                alike[row.rank, row.text, row.missing, row.canonical].append(row)
+        shown = page.paged(len(alike), _READINGS_ON_A_PAGE).of(list(alike.values()))
+        tokens = tokens_at([by_name[same[0].model] for same in shown], set(ids))
+        page.commands = [["decode", *map(str, ids), *(word for name in visit.choices for word in ("--model", name))]]
+        page.rows = lambda: Table.of(DecodeRow, rows)
+        page.facts |= {
+            "readings": [(same, chips(ids, list(map(own.get, ids)))) for same, own in zip(shown, tokens, strict=True)],
+            "sharing": Counter(row.rank for row in rows),
+            "blank": [row.model for row in rows if row.missing == len(ids)],
+        }
+    return page

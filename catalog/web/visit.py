@@ -1,0 +1,61 @@
+"""One request, with one consistent view of the catalog."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from catalog.errors import CannotEncodeError, UsageError
+from catalog.output.pages.addresses import Address
+from catalog.output.pages.page import Page
+from catalog.reports.bounded_queries import short
+from catalog.reports.resolver import Resolver
+from catalog.reports.selecting import named
+from catalog.reports.survey import Survey
+from catalog.web.holdings import Holdings
+
+_MOST_CHOICES = 100
+_LONGEST_NAME = 1000
+
+
+class NotFoundError(UsageError):
+    """An address names no page."""
+
+
+def checked_name(name: str) -> str:
+    return short(name, "name", _LONGEST_NAME)
+
+
+@contextmanager
+def refusal_shown_on(page: Page) -> Iterator[None]:
+    """The page keeps its form, so that the question can be corrected."""
+    try:
+        yield
+    except (UsageError, CannotEncodeError) as error:
+        page.error = str(error)
+
+
+class Visit:
+    def __init__(self, here: Address, holdings: Holdings, resolver: Resolver) -> None:
+        self.here, self.holdings, self.resolver = here, holdings, resolver
+        self.connection = resolver.catalog
+        self.edition = holdings.edition(self.connection)
+        self.roster = self.edition.roster
+
+    @property
+    def survey(self) -> Survey:
+        return self.edition.survey(self.connection)
+
+    @property
+    def choices(self) -> list[str]:
+        """The names, globs and tags in `m`."""
+        choices = self.here.every("m")
+        if len(choices) > _MOST_CHOICES:
+            raise UsageError(
+                f"{len(choices):,} models are named, past the limit of {_MOST_CHOICES}; use a glob or a tag"
+            )
+        return list(map(checked_name, choices))
+
+    @cached_property
+    def chosen(self) -> frozenset[str] | None:
+        """The models that the choices stand for. None if there are no choices, which means all."""
+        return frozenset(named(self.connection, self.choices)) if self.choices else None
