@@ -28,6 +28,7 @@ PageFunction = Callable[[Visit], Page | Address]
 _PAGES: dict[str, PageFunction] = {
     "/": lists.start,
     "/models": lists.models,
+    "/suggestions": lists.suggestions,
     "/findings": lists.findings,
     "/search": search.search,
     "/encode": texts.encode,

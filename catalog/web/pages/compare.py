@@ -64,7 +64,7 @@ def compare(visit: Visit) -> Page:
         page.rows = lambda: Table.of(DiffRow, changes.get(only, comparison.rows))
         page.facts = {
             "pair": (a.row, b.row),
-            "maps": [id_maps(t.connection, Roster(t.connection, [t.name]), [t.name])[t.name] for t in (a, b)],
+            "id_maps": [id_maps(t.connection, Roster(t.connection, [t.name]), [t.name])[t.name] for t in (a, b)],
             "comparison": comparison,
             "verdicts": verdicts,
             "counts": {change: len(rows) for change, rows in changes.items()},

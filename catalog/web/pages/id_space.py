@@ -44,7 +44,7 @@ def conflicts(visit: Visit) -> Page:
 
         ids, found = visit.edition.remembered(("conflicts", visit.chosen, at), work)
         shown = page.paged(len(found), _RUNS_ON_A_PAGE).of(found)
-        page.facts = {"runs": shown, "count": len(ids), "maps": _maps(visit)}
+        page.facts = {"runs": shown, "count": len(ids), "id_maps": _maps(visit)}
         page.commands = [["conflicts", *visit.choices]]
         page.rows = lambda: Table.of(
             ConflictRow, (r for r in conflicts_report.conflicts(visit.connection, visit.choices) if r.token_id in ids)
@@ -67,7 +67,7 @@ def free(visit: Visit) -> Page:
                 "free": page.paged(len(rows), _ROWS_ON_A_PAGE).of(rows),
                 "total": sum(row.size for row in rows),
                 "wanted": count,
-                "maps": _maps(visit),
+                "id_maps": _maps(visit),
             }
             page.commands = [["free", *visit.choices, *(["--count", str(count)] if count else [])]]
             page.rows = lambda: Table.of(FreeRow, rows)

@@ -15,6 +15,8 @@ from catalog.reports.id_maps import id_maps
 from catalog.store import tags, views
 from catalog.web.visit import Visit, checked_name
 
+_SUGGESTIONS = 100
+
 
 def start(visit: Visit) -> Page:
     page = start_page(visit.here, visit.survey, partial(id_maps, visit.connection, visit.roster), visit.chosen)
@@ -48,6 +50,14 @@ def models(visit: Visit) -> Page:
     text = visit.here.get("q").strip()
     page = _listing(visit, names_like(visit, text), "Models")
     page.commands = [["models", text if _is_pattern(text) else f"*{text}*"] if text else ["models"]]
+    return page
+
+
+def suggestions(visit: Visit) -> Page:
+    """For a field that takes a model: the first names that hold what has been typed."""
+    names = sorted(names_like(visit, visit.here.get("q").strip()), key=len)[:_SUGGESTIONS]
+    page = models_page(visit.here.but(format="json"), visit.survey, names)
+    page.rows = lambda: Table(["name"], ([name] for name in sorted(names)))
     return page
 
 

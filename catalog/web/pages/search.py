@@ -69,7 +69,7 @@ def _by_id(visit: Visit, page: Page, scope: Among, items: list[str]) -> None:
         "at_ids": shown,
         "several": count_ids(spans) > 1,
         "unlisted": _unlisted(visit, spans),
-        "is_sequence": len(items) > 1 and not any("-" in item for item in items),
+        "sequence": " ".join(items).replace(",", "") if len(items) > 1 and "-" not in "".join(items) else None,
     }
 
 
@@ -89,7 +89,8 @@ def _by_pattern(visit: Visit, page: Page, scope: Among, pattern: str) -> None:
     found = list(_matching_pieces(visit, scope, pattern, is_regex=True).items())
     pager = page.paged(len(found), _MATCHES_ON_A_PAGE)
     shown = dict(pager.of(found))
-    page.facts["containing"], page.next_rows = shown, pager.next
+    page.facts |= {"containing": shown, "containing_count": len(found)}
+    page.next_rows = pager.next
     page.rows = lambda: _table([a for a in with_text(visit.connection, scope, list(shown)) if a.piece in shown])
 
 
@@ -102,6 +103,8 @@ def _by_text(visit: Visit, page: Page, scope: Among, texts: list[str], exact: li
     page.rows = lambda: _table(exact)
     if wants_rows(visit.here):
         return
+    members = visit.roster.members
+    page.facts |= {"meant": texts[0], "open_ended": sum(members[name].is_open for name in scope.models or members)}
     others: list[tuple[str, str]] = []
     try:
         pieces = {answer.piece for answer in exact}

@@ -48,6 +48,7 @@ def sql(visit: Visit) -> Page:
         "examples": _example_links(visit),
         "limits": (MAX_QUERY_CHARACTERS, SECONDS, ROWS_SHOWN, ROWS_DOWNLOADED),
         "parameters": {},
+        "stored": visit.roster.members,
     }
     with refusal_shown_on(page):
         names = _parameter_names(short(query, "query", MAX_QUERY_CHARACTERS))

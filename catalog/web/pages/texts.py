@@ -24,7 +24,7 @@ _READINGS_ON_A_PAGE = 8
 
 
 def _suggested(visit: Visit) -> list[str]:
-    """One model that can encode from each of the largest families."""
+    """The base of each of the largest families, if it can encode. Both its tokens and its members count."""
     members = visit.roster.members
     families = sorted(
         visit.survey.families, key=lambda family: -members[family.members[0]].token_count * len(family.members)

@@ -1,0 +1,87 @@
+// Shows the page of the report that the address names.
+
+// Python and the browser escape an address differently, and the zoom is no part of which page it is.
+function keyOf(address) {
+  const query = [...address.searchParams].filter(([name]) => name !== "ids");
+  return JSON.stringify([new URLSearchParams(`path=${address.pathname}`).get("path"), query.sort()]);
+}
+
+async function unpackViews() {
+  const bytes = Uint8Array.from(atob(byId("views").textContent), (character) => character.charCodeAt(0));
+  const { views, sections } = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  const entries = Object.entries(views).map(([address, view]) => [keyOf(new URL(`http://report${address}`)), view]);
+  return { views: new Map(entries), sections };
+}
+
+function fillForm(form, parameters) {
+  const choice = (name) =>
+    element("label", { class: "choice" }, element("input", { type: "checkbox", name: "m", value: name, checked: "" }), escaped(name));
+  form.querySelector(".chooser").prepend(...choicesHere().map(choice));
+  if (form.elements.at) form.elements.at.value = parameters.get("at") ?? "";
+  else form.append(element("input", { type: "hidden", name: "q", value: parameters.get("q") ?? "" }));
+}
+
+function workOutAnswer({ pathname, searchParams }) {
+  fillForm(byId("main").querySelector("form"), searchParams);
+  if (pathname === "/search" && !searchParams.get("q")) return;
+  try {
+    const answer = pathname === "/search" ? searchAnswer(searchParams.get("q")) : conflictsAnswer(searchParams.get("at") ?? "");
+    byId("answer").replaceChildren(...answer.flat(Infinity));
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    byId("answer").replaceChildren(element("p", { class: "alert error", role: "alert" }, escaped(error.message)));
+  }
+}
+
+let shownKey = null;
+
+function showPage({ views, sections }) {
+  const address = here();
+  if (keyOf(address) === shownKey) return;
+  shownKey = keyOf(address);
+  const isWorkedOut = ["/search", "/conflicts"].includes(address.pathname);
+  const view = views.get(isWorkedOut ? keyOf(new URL(address.pathname, address)) : shownKey);
+  // The only markup that is ever parsed: the templates' own, in which Jinja has escaped all that models say.
+  if (view) byId("main").innerHTML = view.sections.map((at) => sections[at]).join("");
+  else byId("main").replaceChildren(element("p", { class: "alert error", role: "alert" }, "This report has no such page."));
+  if (isWorkedOut) workOutAnswer(address);
+  document.title = `${view?.title ?? "Not found"} · Vocabulary catalog`;
+  for (const link of document.querySelectorAll(".top nav a")) link.ariaCurrent = link.hash === `#${address.pathname}` ? "page" : null;
+  const text = (address.pathname === "/search" && address.searchParams.get("q")) || "";
+  if (byId("search").value !== text) byId("search").value = text;
+  tipFor(null);
+  setUpMaps();
+}
+
+function start(packed) {
+  function go(address, sort = null) {
+    remember(address, sort);
+    showPage(packed);
+  }
+
+  addEventListener("popstate", () => showPage(packed));
+  addEventListener("click", (event) => {
+    const link = event.target.closest("a[href^='#']");
+    if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    // A link within a page would take the place of the page's own address.
+    const isWithinPage = !link.hash.startsWith("#/");
+    if (!isWithinPage) go(new URL(`http://report${link.hash.slice(1)}`));
+    const target = isWithinPage ? byId(link.hash.slice(1)) : byId("main");
+    target.tabIndex = -1;
+    target.focus({ preventScroll: true });
+    (isWithinPage ? target : document.body).scrollIntoView();
+  });
+  addEventListener("submit", (event) => {
+    event.preventDefault();
+    const model = event.target.id === "search-form" && data.models.find(({ name }) => name === byId("search").value.trim());
+    go(model ? new URL(model.address, here()) : formAddress(event.target));
+  });
+  byId("search").addEventListener("input", () => go(formAddress(byId("search-form")), "typing"));
+  byId("model-names").append(...data.models.map(({ name }) => element("option", { value: name })));
+  showPage(packed);
+  document.body.ariaBusy = "false";
+}
+
+document.body.ariaBusy = "true";
+unpackViews().then(start);
