@@ -63,7 +63,7 @@ def _name(connection: Connection, members: Sequence[Member]) -> str:
 
 
 def families(connection: Connection, roster: Roster) -> list[Family]:
-    """The largest first. A model with no relative is a family of one, and one with no ordinary tokens is in none."""
+    """Most tokens first. A model with no relative is a family of one, and one with no ordinary tokens is in none."""
     by_layer: dict[int | None, list[Member]] = defaultdict(list)
     for member in roster.members.values():
         by_layer[roster.base_of(member.name)].append(member)
@@ -76,4 +76,4 @@ def families(connection: Connection, roster: Roster) -> list[Family]:
     for members in by_founder.values():
         members.sort(key=lambda member: (member.token_count, len(member.name), member.name))
         found.append(Family(_name(connection, members), [member.name for member in members]))
-    return sorted(found, key=lambda family: (-len(family.members), family.name))
+    return sorted(found, key=lambda family: -sum(roster.members[name].token_count for name in family.members))

@@ -15,7 +15,7 @@ from catalog.reports.target import Target
 from catalog.vocabulary.ranges import gaps
 
 UNKNOWN = "unknown"
-_PIECES_SHOWN = 6
+_PIECES_SHOWN = 24
 
 
 class Stretch(NamedTuple):

@@ -22,7 +22,7 @@ def id_items(text: str) -> list[str]:
         text = wrapped[1]
     if not _ID_LIKE.fullmatch(text):
         return []
-    items = []
+    items: list[str] = []
     for found in _ITEM.findall(_DASH.sub("-", text)):
         item = found.rstrip(",")
         is_grouped = "[" not in text and all("," not in end or _THOUSANDS.fullmatch(end) for end in item.split("-"))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from catalog.output.pages.addresses import Address
@@ -125,6 +126,7 @@ def model_page(here: Address, survey: Survey, profile: Profile) -> Page:
         "family": survey.family_of.get(name),
         "stretches": page.paged(len(stretches), _RANGES_ON_A_PAGE).of(stretches),
         "spare": {kind: sum(s.size for s in stretches if s.kind == kind) for kind in (PLACEHOLDER, UNASSIGNED)},
+        "findings": [list(own) for _, own in groupby(profile.findings, attrgetter("severity", "code"))],
         "claims": _claims(profile.roles),
         "untrained": most_telling_first(untrained)[:_UNTRAINED_SHOWN],
         "states": Counter(row.state for row in untrained),

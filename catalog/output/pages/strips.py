@@ -34,7 +34,7 @@ class Mark(NamedTuple):
         return min(_HEAVIEST, 1 + self.size.bit_length() // 2)
 
 
-def pieces_label(run: Sequence[Stretch]) -> str:
+def _label(run: Sequence[Stretch]) -> str:
     pieces, size = [piece for stretch in run for piece in stretch.pieces], run[-1].last - run[0].first + 1
     if not pieces:
         return ""
@@ -49,7 +49,7 @@ def marks(id_map: IdMap, axis_end: int = 0) -> list[Mark]:
     if stretches and id_map.member.is_open and stretches[-1].last < axis_end:
         stretches.append(Stretch(stretches[-1].last + 1, axis_end, UNKNOWN))
     runs = [list(run) for _, run in groupby(stretches, attrgetter("kind"))]
-    found = [Mark(run[0].first, run[-1].last, run[0].kind, pieces_label(run)[:_LONGEST_LABEL]) for run in runs]
+    found = [Mark(run[0].first, run[-1].last, run[0].kind, _label(run)[:_LONGEST_LABEL]) for run in runs]
     if len(found) > _MOST_MARKS:
         found = _coarser(found)
     if not id_map.untrained:

@@ -1,5 +1,6 @@
 """Facts as the words and the markup of a page. Whatever comes from a model's files stays text."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from functools import lru_cache
@@ -12,6 +13,7 @@ from catalog.output.visible import safe
 from catalog.tokenizer.steps import canonical_steps, describe_step
 from catalog.vocabulary.model import Finding
 
+_COMMAND = re.compile(r"`(catalog [^`]+)`")
 KIND_MEANINGS = {
     "normal": "An ordinary token: a word, or a part of one.",
     "byte": "One raw byte, for text that no ordinary token covers.",
@@ -41,12 +43,18 @@ def fault_of(code: str) -> str:
     return CHECKS[code].fault if code in CHECKS else ""
 
 
-def prose(text: str) -> Markup:
-    """Our messages put commands in backticks."""
-    parts = safe(text).split("`")
-    if len(parts) % 2 == 0:
-        return escape(safe(text))
+def _with_code(parts: list[str]) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
+
+
+def prose(text: str) -> Markup:
+    """For our own words alone, in which backticks mark code."""
+    return _with_code(text.split("`"))
+
+
+def message(text: str) -> Markup:
+    """It may quote a token or a name, whose backticks must stay. Only our commands become code."""
+    return _with_code(_COMMAND.split(safe(text)))
 
 
 def lines(text: str) -> Markup:

@@ -1,5 +1,6 @@
 """A text as several models split it, and ids as each model reads them."""
 
+import time
 from collections import Counter, defaultdict
 
 from catalog.errors import CannotEncodeError, UsageError
@@ -18,21 +19,17 @@ from catalog.web.visit import Visit, refusal_shown_on
 
 MAX_TEXT_CHARACTERS = 10_000
 MAX_IDS = 2000
+SECONDS_TO_DECODE = 60
 _CHARACTERS_OF_AN_ID = 20
 _SUGGESTED, _FAMILIES_TRIED = 3, 12
 _READINGS_ON_A_PAGE = 8
 
 
 def _suggested(visit: Visit) -> list[str]:
-    """The base of each of the largest families, if it can encode. Both its tokens and its members count."""
-    members = visit.roster.members
-    families = sorted(
-        visit.survey.families, key=lambda family: -members[family.members[0]].token_count * len(family.members)
-    )
-    names = [family.members[0] for family in families[:_FAMILIES_TRIED]]
-    return (
-        [model.name for model in visit.resolver.tokenizers(names) if not model.obstacle][:_SUGGESTED] if names else []
-    )
+    """The bases of the largest families that can encode."""
+    names = [family.members[0] for family in visit.survey.families[:_FAMILIES_TRIED]]
+    models = visit.resolver.tokenizers(names) if names else []
+    return [model.name for model in models if not model.obstacle][:_SUGGESTED]
 
 
 def _encoding_models(visit: Visit, choices: list[str]) -> list[StoredTokenizer]:
@@ -67,7 +64,7 @@ def encode(visit: Visit) -> Page:
                 refusals.append(str(error))
         if refusals and (wants_rows(here) or not splits):
             raise CannotEncodeError("\n".join(refusals))
-        page.commands = [["encode", *choices, f"--text={text}", *(["--add-special"] if add_special else [])]]
+        page.commands = [["encode", *choices, "--text", text, *(["--add-special"] if add_special else [])]]
         page.rows = lambda: Table.of(EncodeRow, (split.row() for split in splits))
         page.facts |= {
             "splits": [(split, chips(split.ids, split.tokens, here.get("show"))) for split in splits],
@@ -88,14 +85,27 @@ def _ids(text: str) -> list[int]:
     return ids
 
 
+def _decoded(models: list[StoredTokenizer], ids: list[int]) -> list[DecodeRow]:
+    deadline = time.monotonic() + SECONDS_TO_DECODE
+
+    def stop_if_late(done: int, total: int) -> None:
+        if done < total and time.monotonic() > deadline:
+            raise UsageError(
+                f"only {done:,} of {total:,} tokenizers were tried within the limit of {SECONDS_TO_DECODE} seconds; "
+                "choose some models, or run `catalog decode`, which has no limit"
+            )
+
+    return decode_report.decode(models, ids, stop_if_late)
+
+
 def decode(visit: Visit) -> Page:
-    page = Page(visit.here, "decode.html", "Read ids", {"limit": MAX_IDS})
+    page = Page(visit.here, "decode.html", "Read ids", {"limits": (MAX_IDS, SECONDS_TO_DECODE)})
     if not visit.here.get("ids").strip():
         return page
     with refusal_shown_on(page):
         ids, models = _ids(visit.here.get("ids")), visit.resolver.tokenizers(visit.choices)
         by_name = {model.name: model for model in models}
-        rows = visit.edition.remembered(("decode", *ids, *by_name), lambda: decode_report.decode(models, ids))
+        rows = visit.edition.remembered(("decode", *ids, *by_name), lambda: _decoded(models, ids))
         alike: dict[object, list[DecodeRow]] = defaultdict(list)
         for row in rows:
             if row.missing < len(ids):

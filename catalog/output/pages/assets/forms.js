@@ -75,5 +75,9 @@ addEventListener("pageshow", (event) => {
 
 addEventListener("popstate", () => question() !== answered && location.reload());
 
+// Loading the tokenizers takes a moment, which passes while the first text is typed.
+const emptyText = document.querySelector("[data-live] textarea:placeholder-shown");
+if (emptyText) fetch(addressOf("/encode", [...new FormData(emptyText.form), ["text", " "]])).catch(() => null);
+
 setUpMaps();
 document.querySelector(".token-grid [aria-current]")?.scrollIntoView({ block: "center" });

@@ -90,7 +90,7 @@ function commandBox(...commands) {
 // `id` and `token` take one --model, so each choice is a command of its own.
 const modelOptions = () => (choicesHere().length ? choicesHere().map((choice) => ["--model", choice]) : [[]]);
 
-function idAnswer(items, models) {
+function idAnswer(items, models, names) {
   const spans = spansOf(items);
   const several = spans.length > 1 || spans[0][0] < spans[0][1];
   const answers = answersTo((token) => isWithin(spans, token.id), models);
@@ -104,6 +104,7 @@ function idAnswer(items, models) {
   return [
     section(`Reserved tokens at ${these}`, answers.length ? (several ? runsTable(answers) : answersTable(answers, runsOf)) : nothing),
     reasons.length ? section(`What else is at ${several ? "some of " : ""}${these}`, reasons) : "",
+    names,
     commandBox(...modelOptions().map((model) => ["id", ...items, ...model])),
   ];
 }
@@ -128,7 +129,7 @@ function searchAnswer(text) {
   const [items, models, part] = [idItems(text), chosenModels(choicesHere()), text.trim().toLowerCase()];
   const named = part ? data.models.filter(({ name }) => name.toLowerCase().includes(part)) : [];
   const names = named.length ? section(`${counted(named.length, "model")} by name`, modelNames(named, 12)) : "";
-  return [names, items.length ? idAnswer(items, models) : tokenAnswer(text, models)];
+  return items.length ? idAnswer(items, models, names) : [names, tokenAnswer(text, models)];
 }
 
 function conflictsAnswer(at) {
