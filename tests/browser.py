@@ -1,8 +1,10 @@
 """A headless Chromium from the PATH."""
 
+import os
 import shutil
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -10,7 +12,22 @@ CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", 
 
 @contextmanager
 def chromium():
+    if CHROMIUM is None and not os.environ.get("REQUIRE_BROWSER"):
+        pytest.skip("no chromium on the PATH, so the pages were not tested in a browser")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic"])
         yield browser
         browser.close()
+
+
+@contextmanager
+def watched_page(browser, home):
+    """It fails if a script does, if the content security policy is broken, or if anything outside `home` is asked for."""
+    page, trouble = browser.new_page(), []
+    page.set_default_timeout(20_000)
+    page.on("console", lambda message: "status of 40" in message.text or trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(str(error)))
+    page.on("request", lambda request: request.url.startswith((home, "data:")) or trouble.append(request.url))
+    yield page
+    page.close()
+    assert trouble == []

@@ -77,8 +77,8 @@ class Holdings:
 
     def edition(self, connection: Connection) -> Edition:
         """The one that this connection sees."""
+        stamp = roster_stamp(connection)
         with self._turn:
-            stamp = roster_stamp(connection)
             if stamp != self._edition.stamp:
                 self._edition = Edition(connection, stamp)
             return self._edition

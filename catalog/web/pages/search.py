@@ -12,6 +12,7 @@ from catalog.records import TokenRow, Unlisted
 from catalog.reports import lookup
 from catalog.reports.answers import Among, Answer, at_ids, listed_spans, with_text
 from catalog.reports.bounded_queries import MAX_MATCHES, MAX_PATTERN_CHARACTERS, SECONDS
+from catalog.reports.history import PastName
 from catalog.vocabulary.ranges import Span
 from catalog.vocabulary.tokens import KINDS
 from catalog.web import notes
@@ -22,8 +23,8 @@ from catalog.web.visit import Visit, refusal_shown_on
 
 _ANSWERS_ON_A_PAGE = 100
 _MATCHES_ON_A_PAGE = 200
-_IDS_ON_A_PAGE = 25
-_IDS_OF_ONE_MODEL = 300
+_TOKENS_ON_A_PAGE = 300
+_FEWEST_IDS_ON_A_PAGE = 25
 
 
 def scans_tokens(here: Address) -> bool:
@@ -57,7 +58,7 @@ def _by_id(visit: Visit, page: Page, scope: Among, items: list[str]) -> None:
         answers = at_ids(visit.connection, scope, [spans[0][0]])
         shown = runs(page.paged(len(answers), _ANSWERS_ON_A_PAGE).of(answers))
     else:
-        size = _IDS_OF_ONE_MODEL if scope.models and len(scope.models) == 1 else _IDS_ON_A_PAGE
+        size = max(_FEWEST_IDS_ON_A_PAGE, _TOKENS_ON_A_PAGE // max(1, len(scope.models or visit.roster.members)))
         listed = spans if count_ids(spans) <= size else listed_spans(visit.connection, scope, spans)
         answers = at_ids(visit.connection, scope, page.paged_ids(listed, size))
         shown = runs(answers)
@@ -95,10 +96,11 @@ def _by_pattern(visit: Visit, page: Page, scope: Among, pattern: str) -> None:
 
 
 def _by_text(visit: Visit, page: Page, scope: Among, texts: list[str], exact: list[Answer]) -> None:
-    is_typed = any(texts[0] in (answer.piece, answer.text) for answer in exact)
-    asked = texts[0] if is_typed or not exact else exact[0].text or exact[0].piece
+    found = [text for text in texts if any(text in (answer.piece, answer.text) for answer in exact)]
     page.commands = [
-        ["token", *model, *(["--"] if asked.startswith("-") else []), asked] for model in _model_options(visit)
+        ["token", *model, *(["--"] if text.startswith("-") else []), text]
+        for text in found or texts[:1]
+        for model in _model_options(visit)
     ]
     page.rows = lambda: _table(exact)
     if wants_rows(visit.here):
@@ -120,6 +122,14 @@ def _by_text(visit: Visit, page: Page, scope: Among, texts: list[str], exact: li
     page.facts["containing"] = dict(others[start:stop])
 
 
+def _revision_address(visit: Visit, text: str) -> Address | None:
+    """A search covers the models as they are now. The ids of an earlier revision are among its own tokens."""
+    match visit.choices, id_items(text):
+        case [name], [item] if name not in visit.roster.members and PastName.parse(name):
+            return model_address(name).but(tab="tokens", id=lookup.parse_ids([item])[0][0])
+    return None
+
+
 def search(visit: Visit) -> Page | Address:
     here, text = visit.here, visit.here.get("q")
     page = Page(here, "search.html", text[:60] or "Search")
@@ -130,6 +140,8 @@ def search(visit: Visit) -> Page | Address:
                 f"the search has {len(text):,} characters, past the limit of {MAX_PATTERN_CHARACTERS}; "
                 "shorten it, or paste a long list of ids under Read ids"
             )
+        if revision := _revision_address(visit, text):
+            return revision
         scope = Among(visit.roster, visit.chosen, bool(here.get("reserved")))
         if not text:
             return page

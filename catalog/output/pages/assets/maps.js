@@ -126,10 +126,16 @@ class IdMap {
 
   draw() {
     const width = this.axis.clientWidth;
-    const x = (id) => Math.max(0, Math.min(width, ((id - this.view[0]) / this.size) * width));
+    const isInView = ({ span }) => span[1] >= this.view[0] && span[0] <= this.view[1];
+    const share = (id) => Math.max(0, Math.min(1, (id - this.view[0]) / this.size));
+    // Short stretches at the right end get room of their own, so that they too start where their ids do.
+    const overhang = (marks) => Math.max(...marks.map(({ span }, at) => (marks.length - at) * NARROWEST_MARK - (1 - share(span[0])) * width));
+    const room = this.strips.reduce((most, strip) => Math.max(most, overhang(strip.filter(isInView))), 0);
+    this.width = width - Math.min(room, width / 4);
+    const x = (id) => share(id) * this.width;
     for (const strip of this.strips) {
       for (const { node, span } of strip) {
-        node.hidden = span[1] < this.view[0] || span[0] > this.view[1];
+        node.hidden = !isInView({ span });
         node.classList.toggle("whole-view", this.isZoomedTo(span));
       }
       const shown = strip.filter(({ node }) => !node.hidden);
@@ -151,7 +157,7 @@ class IdMap {
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
     this.axis.replaceChildren();
-    for (let id = Math.ceil(this.view[0] / step) * step; width - x(id) > `${id}`.length * 8 + 6; id += step) {
+    for (let id = Math.ceil(this.view[0] / step) * step; id <= this.view[1] && width - x(id) > `${id}`.length * 8 + 6; id += step) {
       this.axis.appendChild(element("span", {}, `${id}`)).style.left = `${x(id)}px`;
     }
   }
@@ -205,7 +211,7 @@ class IdMap {
 
   grabbed(down) {
     if (down.button || !down.target.closest(".strip, .axis")) return;
-    const [start, idsPerPixel, gesture] = [this.view[0], this.size / this.axis.clientWidth, new AbortController()];
+    const [start, idsPerPixel, gesture] = [this.view[0], this.size / this.width, new AbortController()];
     this.wasDragged = false;
     const drag = (move) => {
       this.wasDragged ||= Math.abs(move.clientX - down.clientX) > DRAG_THRESHOLD;
@@ -220,10 +226,9 @@ class IdMap {
     const isSideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
     if (!event.target.closest(".strip, .axis") || !(event.ctrlKey || isSideways)) return;
     event.preventDefault();
-    const box = this.axis.getBoundingClientRect();
-    const centre = this.view[0] + ((event.clientX - box.left) / box.width) * this.size;
+    const centre = this.view[0] + Math.min(1, (event.clientX - this.axis.getBoundingClientRect().left) / this.width) * this.size;
     if (event.ctrlKey) this.scale(Math.exp(Math.max(-1, Math.min(1, event.deltaY / 100))), centre, "wheel");
-    else this.pan(event.deltaX / box.width, "wheel");
+    else this.pan(event.deltaX / this.width, "wheel");
   }
 }
 

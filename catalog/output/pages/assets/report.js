@@ -17,6 +17,7 @@ function fillForm(form, parameters) {
   const choice = (name) =>
     element("label", { class: "choice" }, element("input", { type: "checkbox", name: "m", value: name, checked: "" }), escaped(name));
   form.querySelector(".chooser").prepend(...choicesHere().map(choice));
+  if (choicesHere().length) form.querySelector("[list]").placeholder = "Add a model or a glob";
   if (form.elements.at) form.elements.at.value = parameters.get("at") ?? "";
   else form.append(element("input", { type: "hidden", name: "q", value: parameters.get("q") ?? "" }));
 }

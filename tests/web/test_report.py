@@ -1,0 +1,70 @@
+"""The offline report as a file, and the parts that its pages are made of."""
+
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from catalog import CatalogError
+from catalog.output.pages.addresses import Address, model_address
+from catalog.output.pages.strips import marks
+from catalog.output.pages.wording import command_line, message
+from catalog.reports.families import families
+from catalog.reports.id_maps import id_maps
+from catalog.reports.roster import Roster
+from catalog.store.database import Database
+from tests.models import base_model, chat_model
+from tests.writers import ALPHABET, folder, tokenizer_json, write
+
+
+@pytest.fixture
+def connection(catalog):
+    """Call it after the ingest."""
+    database = Database(catalog.path)
+    with ExitStack() as stack:
+        stack.callback(database.close)
+        yield lambda: stack.enter_context(database.reading())
+
+
+def test_it_holds_each_set_of_tokens_once_and_no_ordinary_one(catalog, tmp_path):
+    catalog.ingest(base_model("a"), base_model("b"))
+    text = catalog.report(output=tmp_path / "report.html").read_text()
+    assert (text.count('[399,"\\u003c|endoftext|\\u003e","special"]'), text.count("w140")) == (1, 0)
+    with pytest.raises(CatalogError, match="the catalog itself"):
+        catalog.report(output=catalog.path)
+
+
+def test_a_shared_byte_alphabet_makes_no_family(catalog, connection):
+    large = [*ALPHABET.values(), *(f"x{n}" for n in range(3000))]
+    for name, pieces in {"large": large, "larger": [*large, "y"], "alphabet": large[:260]}.items():
+        catalog.ingest(folder(name, tokenizer=tokenizer_json(pieces)))
+    catalog.ingest(chat_model("a-fine-tune"), base_model("its-base"))
+    opened = connection()
+    found = families(opened, Roster(opened))
+    assert found[0] == ("large", ["large", "larger"])
+    assert sorted(name for family in found[1:] for name in family.members) == ["a-fine-tune", "alphabet", "its-base"]
+
+
+def test_a_strip_of_very_many_stretches_still_covers_every_id(catalog, connection):
+    catalog.ingest(write("sparse.json", {f"<t{n}>": 1000 + 2 * n for n in range(500)}))
+    opened = connection()
+    found = marks(id_maps(opened, Roster(opened), ["sparse"])["sparse"])
+    assert len(found) <= 80
+    assert [token_id for mark in found for token_id in range(mark.first, mark.last + 1)] == list(range(1999))
+
+
+@pytest.mark.parametrize("name", ["org/model", "a b?c#d%41+&", "../up", "a//b", "é~1"])
+def test_a_name_survives_its_address(name):
+    address = Address.parse(str(model_address(name)))
+    assert (address.path.removeprefix("/model/") or address.get("name")) == name
+    assert "/../" not in address.path
+
+
+def test_a_command_gives_the_shell_its_arguments_back():
+    arguments = ["$(x) `y`", "it's\n\\ \x1b\u202e", ""]
+    script = f"catalog() {{ printf '%s|' \"$@\"; }}; {command_line(arguments)}"
+    assert subprocess.run(["bash", "-c", script], capture_output=True).stdout.decode() == "|".join(arguments) + "|"
+
+
+def test_a_message_keeps_the_backticks_of_a_token():
+    assert message('"`<a>`"; run `catalog free`') == "&#34;`&lt;a&gt;`&#34;; run <code>catalog free</code>"
