@@ -24,8 +24,8 @@ format: .venv/.installed-dev
 bench: .venv/.installed-dev  ## Speed and size, as ratios within one run. BENCH=--quick stops at 1,000 models.
 	$(BIN)/python -m tests.benchmarks $(BENCH)
 
-picture: .venv/.installed-dev  ## The README's picture of the report. Needs Chromium.
-	$(BIN)/python -m tests.picture docs/report.png
+picture: .venv/.installed-dev  ## The README's picture. Needs Chromium.
+	$(BIN)/python -m tests.picture docs/browser.png
 
 schema: .venv/.installed-dev  ## After a new migration: write migrations/empty.sql again.
 	$(BIN)/python -m tests.store.empty_catalog

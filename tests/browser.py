@@ -22,7 +22,7 @@ def chromium():
 
 @contextmanager
 def watched_page(browser, home):
-    """It fails if a script does, if the content security policy is broken, or if anything outside `home` is asked for."""
+    """It fails if a script does, if the content security policy is broken, or at a request outside `home`."""
     page, trouble = browser.new_page(), []
     page.set_default_timeout(20_000)
     page.on("console", lambda message: "status of 40" in message.text or trouble.append(message.text))

@@ -1,4 +1,4 @@
-"""Makes the README's picture: the report of the samples, zoomed to where two of them clash."""
+"""Makes the README's picture: the id maps of some well-known models, zoomed to where Llama 3 keeps its markers."""
 
 import sys
 import tempfile
@@ -6,14 +6,14 @@ from pathlib import Path
 
 from catalog import Catalog
 from tests.browser import chromium
+from tests.serving import served
 
-with tempfile.TemporaryDirectory() as folder, Catalog(Path(folder, "catalog.db")) as catalog, chromium() as browser:
-    catalog.ingest(samples=True)
-    page = browser.new_page(viewport={"width": 1100, "height": 600})
-    page.goto(catalog.report(output=Path(folder, "report.html")).as_uri())
-    page.fill("#search", "32000")
-    page.click("#zooms button:has-text('32000')")
-    box = page.locator("#conflicts").bounding_box()
-    page.screenshot(
-        path=sys.argv[1], full_page=True, clip={"x": 0, "y": 0, "width": 1100, "height": box["y"] + box["height"] + 12}
-    )
+with tempfile.TemporaryDirectory() as folder, Catalog(Path(folder, "catalog.db")) as catalog:
+    catalog.ingest(known=True)
+    with served(catalog.path) as site, chromium() as browser:
+        page = browser.new_page(viewport={"width": 1180, "height": 700})
+        page.goto(f"{site.address}/?m=known/llama-3*&m=known/deepseek-v3&m=known/smollm-3&ids=127999-128018")
+        page.locator("[aria-label='Id map of known/smollm-3'] .special").last.hover()
+        box = page.locator("#maps").bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1180, "height": box["y"] + box["height"] + 14}
+        page.screenshot(path=sys.argv[1], full_page=True, clip=clip)

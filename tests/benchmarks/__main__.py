@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tests.benchmarks.fleet import Base, real_tokens, write_texts
 from tests.benchmarks.measuring import Cost, catalog, copy_of, imports, peer, peer_encoding, ratio, show, size_of
+from tests.benchmarks.serving import pages
 from tests.benchmarks.weights import untrained_rows
 
 
@@ -112,6 +113,7 @@ def main(root, quick):
         growth("models", thousand, ten_thousand)
         show("Ingest 10,000 fine-tunes", ten_thousand.seconds, unit="s")
         show("id over 10,000 models / imports", ratio(partial(catalog, database, "id", bases[0].size), imports))
+    pages(database, bases[0].size, "m2")
     show("One run of the imports", imports().seconds, unit="s")
 
 

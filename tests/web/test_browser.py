@@ -90,7 +90,8 @@ def test_every_stretch_can_be_reached_and_the_zoom_is_kept(tab):
     covered = """() => [...document.querySelectorAll(".strip > a")].filter((mark) => {
         mark.scrollIntoView({block: "center"});
         const box = mark.getBoundingClientRect();
-        return box.width < 9 || !mark.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+        const atItsCentre = document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2);
+        return box.width < 9 || !mark.contains(atItsCentre);
     }).length"""
     assert page.evaluate(covered) == 0
     page.hover(SLOTS)
@@ -176,7 +177,7 @@ def test_a_text_is_split_as_it_is_typed(served_tab):
     expect(page.locator(".chips > span")).to_have_text(["a", " the"])
     expect(page.get_by_label("The text")).to_be_focused()
     page.get_by_label("Ids", exact=True).click()
-    expect(page.locator(".chips > span")).to_have_text(["97", "256"])
+    expect(page.locator(".chips > span")).to_have_text(["64", "256"])
     page.go_back()
     expect(page.locator(".chips > span")).to_have_text(["a", " the"])
     page.get_by_label("Add a model").fill("zer")

@@ -17,6 +17,7 @@ from tests.writers import write
     [
         "/?m=tag:prod",
         "/models?q=b*",
+        "/findings?page=1",
         "/search?q=399-402",
         "/search?q=32000,+32001&reserved=1&m=*32k",
         "/search?q=%3C%7Cim_end%7C%3E",
@@ -35,7 +36,9 @@ from tests.writers import write
 )
 def test_a_page_names_the_command_that_gives_its_rows(site, cli, catalog_file, address):
     _, *arguments = shlex.split(site.get(address).commands[0])
-    printed = cli("--db", catalog_file, arguments[0], "--json", *arguments[1:], exits=int(arguments[0] == "diff"))
+    printed = cli(
+        "--db", catalog_file, arguments[0], "--json", *arguments[1:], exits=int(arguments[0] in ("diff", "check"))
+    )
     own, expected = json.loads(site.get(f"{address}&format=json").body), json.loads(printed.stdout)
     assert own
     assert own == expected if isinstance(own, dict) else sorted(own, key=str) == sorted(expected, key=str)
@@ -83,7 +86,7 @@ def test_a_search_says_what_is_not_known(site):
 
 
 def test_a_search_finds_ordinary_tokens_and_models(site):
-    assert "Ġthe reads ␣the normal" in site.get("/search", q="the").text
+    assert "256 Ġthe reads ␣the normal" in site.get("/search", q="the").text
     assert {row["piece"] for row in site.rows("/search", q="\\n")} == {"Ċ"}
     assert "Ġw14 Ġw140" in site.get("/search", q="W14").text
     assert site.get("/search", q="7").links("also a token") == ["/search?q=7&token=1"]
@@ -101,9 +104,9 @@ def test_a_wide_range_comes_by_pages_of_the_ids_that_are_listed(site):
     assert ids == set(range(32000, 32256))
 
 
-def test_families_go_by_the_larger_vocabulary(site):
+def test_the_maps_are_grouped_by_family(site):
     text = site.get("/").text
-    assert "Family of base · 5 models" in text or "Family of bytes-only · 6 models" in text
+    assert "Family of bytes-only · 6 models" in text
     assert "Base vocabulary not known · 6 models" in text
 
 
@@ -142,7 +145,8 @@ def test_a_comparison_says_how_far_it_looked(site):
 
 def test_conflicts_are_told_id_by_id(site):
     text = site.get("/conflicts", m=["bracket-32k", "llama3-at-32k"], at="32000-32001 32020-32030").text
-    assert "13 ids in conflict 32000 [BOS] added bracket-32k <|begin_of_text|> added llama3-at-32k 32001 " in text
+    assert "13 ids in conflict" in text
+    assert "32000 [BOS] added bracket-32k <|begin_of_text|> added llama3-at-32k 32001 " in text
     assert "32020–32030 11 ids, in step" in text
     assert "0 ids in conflict" in site.get("/conflicts", m="tag:prod").text
 

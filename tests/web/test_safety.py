@@ -1,7 +1,5 @@
 """The server is safe to leave running."""
 
-import hashlib
-import os
 import shutil
 import signal
 import socket
@@ -133,7 +131,7 @@ def test_what_keeps_it_from_starting(cli, catalog_file, pytestconfig):
 
 def test_the_command_warns_of_an_open_host_and_leaves_nothing_behind(catalog_file):
     path = Path(shutil.copy(catalog_file, "own.db"))
-    before = hashlib.sha256(path.read_bytes()).digest()
+    before = path.read_bytes()
     command = ["catalog", "serve", "--db", path, "--host", "0.0.0.0", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -144,4 +142,4 @@ def test_the_command_warns_of_an_open_host_and_leaves_nothing_behind(catalog_fil
             process.send_signal(signal.SIGTERM)
         [warning] = process.stderr.read().splitlines()
     assert "warning: there is no login" in warning
-    assert (os.listdir(), hashlib.sha256(path.read_bytes()).digest()) == (["own.db"], before)
+    assert (list(Path().iterdir()), path.read_bytes()) == ([path], before)

@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
+from catalog.checks.mendable import is_mendable
 from catalog.output.pages import strips, wording
 from catalog.output.pages.addresses import Address, model_address
 from catalog.output.pages.page import Page
@@ -53,6 +54,7 @@ class Renderer:
             "offline": offline,
             "link": self._link,
             "model_link": lambda name, **query: self._link(model_address(name), **query),
+            "is_mendable": is_mendable,
             "marks": strips.marks,
             "steps": wording.steps,
             "KIND_MEANINGS": wording.KIND_MEANINGS,

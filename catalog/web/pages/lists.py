@@ -12,6 +12,7 @@ from catalog.output.visible import counted
 from catalog.records import FindingRow, ModelRow, RangeRow
 from catalog.reports import selecting
 from catalog.reports.id_maps import id_maps
+from catalog.reports.target import finding_row
 from catalog.store import tags, views
 from catalog.web.visit import Visit, checked_name
 
@@ -70,8 +71,6 @@ def some_models(visit: Visit, names: Sequence[str], origin: Address) -> Page:
 
 def findings(visit: Visit) -> Page:
     page, code = findings_page(visit.here, visit.survey), visit.here.get("code")
-    where = [views.findings.c.code == code] if code else []
-    page.rows = lambda: Table.of(
-        FindingRow, selecting.records(visit.connection, FindingRow, views.findings, *where, order=["model"])
-    )
+    faults = [fault for fault in visit.survey.faults if code in ("", fault.finding.code)]
+    page.rows = lambda: Table.of(FindingRow, (finding_row(name, found) for found, names in faults for name in names))
     return page

@@ -109,7 +109,7 @@ def _untrained(visit: Visit, target: Target) -> Page:
 
 
 def _scripts(visit: Visit, target: Target) -> Page:
-    rows = visit.edition.remembered(("scripts", target.name), lambda: scripts(target.connection, [target.name]))
+    rows = visit.edition.remembered(("scripts", target.name), lambda: list(scripts(target.connection, [target.name])))
     page = Page(visit.here, "model_scripts.html", f"Writing systems of {target.name}")
     page.facts["counts"], page.commands = [(row.script, row.tokens) for row in rows], [["scripts", target.name]]
     page.rows = lambda: Table.of(ScriptRow, rows)
