@@ -5,10 +5,13 @@ from typing import Any
 
 from catalog.repair.base_files import rename_keys
 from catalog.repair.draft import Draft
+from catalog.repair.tokens import ModelTokens
+from catalog.tokenizer.classes import CLASSES, LLAMA_CLASSES
 from catalog.tokenizer.engines.entries import AddedToken
 
 TOKENIZER_CONFIG, TOKENS_MAP, ADDED_TOKENS = "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"
 DECODER = "added_tokens_decoder"
+_READ_IN_PYTHON = ("vocab-json", "vocab-txt", "sentencepiece")
 _NAME_LISTS = ("additional_special_tokens", "extra_special_tokens")
 
 
@@ -84,13 +87,11 @@ def _list_as_special(draft: Draft, tokens: Sequence[AddedToken]) -> None:
         names += [name for name in special if name not in listed]
 
 
-def list_tokens(
-    draft: Draft, tokens: Sequence[AddedToken], renames: Mapping[str, str], known: Sequence[AddedToken]
-) -> None:
-    """Make every list have these tokens. `known` are the model's added tokens so far."""
+def list_tokens(draft: Draft, tokens: Sequence[AddedToken], renames: Mapping[str, str], model: ModelTokens) -> None:
+    """Make every list have these tokens. `model` has the tokens so far."""
     whole_files, with_decoder = draft.named("tokenizer-json"), has_decoder(draft)
     for name in whole_files:
-        _put_in_tokenizer_json(draft.json(name), tokens, known)
+        _put_in_tokenizer_json(draft.json(name), tokens, model.added)
     # A new added_tokens_decoder would make loaders ignore the two older files, so none is started.
     if with_decoder:
         put_in_decoder(draft, tokens)
@@ -99,7 +100,9 @@ def list_tokens(
         rename_keys(ids, renames)
         ids.update((token.content, token.id) for token in tokens)
     _rename_in_name_lists(draft, renames, tokens)
-    if not whole_files or _name_lists(draft):
+    # A new list would replace the default one that some other classes have.
+    has_no_default = model.loader.name in (*CLASSES, *LLAMA_CLASSES, "XLMRobertaTokenizer")
+    if not whole_files or _name_lists(draft) or (has_no_default and draft.named(*_READ_IN_PYTHON)):
         _list_as_special(draft, tokens)
 
 

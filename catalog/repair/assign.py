@@ -103,7 +103,7 @@ def _edit_folder(draft: Draft, tokens: ModelTokens, slots: Sequence[Slot], added
     base_files.rename_in_base_files(draft, renames)
     base_files.fill_holes(draft, slots)
     if not bare:
-        added_lists.list_tokens(draft, added, renames, tokens.added)
+        added_lists.list_tokens(draft, added, renames, tokens)
     elif appended := [slot for slot in slots if slot.was is None]:
         base_files.append_to_sentencepiece(draft, draft.named("sentencepiece")[0], appended)
 
@@ -111,7 +111,9 @@ def _edit_folder(draft: Draft, tokens: ModelTokens, slots: Sequence[Slot], added
 def _edit(draft: Draft, tokens: ModelTokens, rows: list[AssignRow], roles: Mapping[str, str], special: bool) -> None:
     slots = [Slot(row.token_id, row.piece, row.was) for row in rows]
     with_roles = set(roles.values())
-    unchanged = _needing_no_change(tokens, slots, with_roles)
+    unchanged = _needing_no_change(
+        tokens, [slot for slot in slots if not tokens.is_disputed(slot.token_id)], with_roles
+    )
 
     def as_added(slot: Slot) -> AddedToken:
         if slot in unchanged and (own := [token for token in tokens.added if token.id == slot.token_id]):
@@ -161,6 +163,10 @@ def _verify(original: Original, tokens: ModelTokens, rows: Sequence[AssignRow], 
     resized = [row.token_id for row in rows if row.needs_resize]
     findings = new_findings(original.model.findings, after.model.findings, resized)
     refuse_errors(findings)
+    if disputed := [row.token_id for row in rows if after.is_disputed(row.token_id)]:
+        raise UsageError(
+            f"nothing was written, since the files would disagree on id {disputed[0]}; run `catalog check`"
+        )
     require_tokens(tokens.pieces | {row.token_id: row.piece for row in rows}, after.pieces)
     # llama.cpp finds a token by its type alone, before it splits any text.
     if not original.is_gguf:

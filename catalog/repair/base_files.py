@@ -9,6 +9,7 @@ from typing import Any
 
 from catalog.checks.check import quoted
 from catalog.errors import UsageError
+from catalog.formats.lists.tekken import special_entries
 from catalog.repair.draft import Draft
 from catalog.repair.slots import Slot
 from catalog.vocabulary.kinds import PieceType
@@ -97,7 +98,15 @@ def append_to_sentencepiece(draft: Draft, name: str, slots: Sequence[Slot]) -> N
 
 
 def _tekken(draft: Draft, name: str, renames: Renames) -> None:
-    for entry in draft.json(name).get("special_tokens") or ():
+    fields = draft.json(name)
+    entries, listed = special_entries(fields), fields.get("special_tokens") or []
+    if not (ranks := [entry["rank"] for entry in entries if entry["token_str"] in renames]):
+        return
+    # mistral-common names the ranks after the list by itself, so the list must reach the renamed one.
+    given = {entry["rank"] for entry in listed}
+    implied = entries[: max(ranks) + 1] if listed else entries
+    fields["special_tokens"] = listed + [entry for entry in implied if entry["rank"] not in given]
+    for entry in fields["special_tokens"]:
         entry["token_str"] = renames.get(entry["token_str"], entry["token_str"])
 
 

@@ -23,6 +23,7 @@ from catalog.sources.files import Folder, file_in_memory
 from catalog.sources.names import TEMPLATE_FOLDER
 from catalog.sync.reading import UnitReader
 from catalog.sync.results import Read
+from catalog.tokenizer.classes import DEFAULT_ROLES, class_named
 from catalog.tokenizer.conversion import pipeline_of, role_tokens_of
 from catalog.tokenizer.engines.pipeline import Pipeline, sequence
 from catalog.tokenizer.engines.pipeline import replace as replace_text
@@ -52,6 +53,18 @@ def _tokenizer_config(pipeline: Pipeline, roles: dict[str, str]) -> dict[str, An
     }
 
 
+def _implied_roles(source: Target, pipeline: Pipeline) -> dict[str, str]:
+    """Where the tokenizer's files leave a role to their class: the one token that the configs name, or the default."""
+    defaults = DEFAULT_ROLES.get(class_named(source.properties.get("tokenizer_class"), None) or "", {})
+    roles = {}
+    for role in _USUAL_ROLES:
+        named = {claim.piece for claim in source.roles if claim.role == role}
+        roles[role] = named.pop() if len(named) == 1 else defaults.get(role)
+    # A loader would add any other token to the list, and so change how a text is split.
+    listed = {token.content for token in pipeline.added}
+    return {role: piece for role, piece in roles.items() if piece and piece in listed}
+
+
 def _document(pipeline: Pipeline) -> dict[str, Any]:
     document: dict[str, Any] = json.loads(pipeline.text())
     suffix, decoder = document["model"].get("end_of_word_suffix"), document["decoder"] or {}
@@ -74,7 +87,7 @@ def _templates(source: Target) -> dict[str, str]:
 def _contents(source: Target) -> dict[str, str]:
     definition = source.tokenizer.definition()
     pipeline = pipeline_of(definition)
-    roles = {role: token.content for role, token in role_tokens_of(definition).items()}
+    roles = _implied_roles(source, pipeline) | {role: t.content for role, t in role_tokens_of(definition).items()}
     lengths = {key: json.loads(definition.properties.get(key, "null")) for key in ("truncation", "padding")}
     config = _tokenizer_config(pipeline, roles)
     templates = _templates(source)

@@ -88,7 +88,7 @@ def _make_special(draft: Draft, tokens: ModelTokens, token: AddedToken) -> None:
     if draft.original.is_gguf:
         draft.gguf.set_tokens({token.id: (token.content, PieceType.CONTROL)})
     else:
-        added_lists.list_tokens(draft, [token], {}, tokens.added)
+        added_lists.list_tokens(draft, [token], {}, tokens)
 
 
 def _marker(draft: Draft, tokens: ModelTokens, arguments: Arguments) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from catalog.errors import UsageError
-from catalog.repair.added_lists import TOKENIZER_CONFIG, TOKENS_MAP, restated
+from catalog.repair.added_lists import TOKENIZER_CONFIG, TOKENS_MAP, list_tokens, restated
 from catalog.repair.draft import Draft
 from catalog.repair.gguf_file import PREFIX
 from catalog.repair.post_processor import replace_end
@@ -113,11 +113,11 @@ def _set_in_model_configs(draft: Draft, tokens: ModelTokens, role: str, token_id
             section[key] = _with_id(section[key], token_id) if isinstance(section.get(key), list) else token_id
 
 
-def _is_placed_as_another_role(tokens: ModelTokens, role: str) -> bool:
+def _is_placed_as_another_role(tokens: ModelTokens, role: str, old: AddedToken) -> bool:
     """RoBERTa's kin have one token as both eos and sep, and it is as the sep that it ends a text."""
-    own, other = tokens.effective[role], tokens.effective.get({"bos": "cls", "eos": "sep"}.get(role, ""))
+    other = tokens.holder_of({"bos": "cls", "eos": "sep"}.get(role, ""))
     is_by_sep = "RobertaProcessing" in tokens.definition.properties.get("post_processor", "")
-    return is_by_sep and other is not None and other.piece == own.piece
+    return is_by_sep and other == old
 
 
 def note_bans(draft: Draft, ids: Collection[int]) -> None:
@@ -133,9 +133,13 @@ def set_role(draft: Draft, tokens: ModelTokens, role: str, token: AddedToken, *,
     if draft.original.is_gguf:
         _set_in_gguf(draft, tokens, role, token)
         return
-    key, old = f"{role}_token", tokens.effective.get(role)
+    key, old = f"{role}_token", tokens.holder_of(role)
+    is_listed = old and any(listed.id == old.id for listed in tokens.added)
+    # Only its role made the class find the old token whole in a text.
+    if old and old.id != token.id and not is_listed and tokens.loader.name and not draft.named("tokenizer-json"):
+        list_tokens(draft, [old], {}, tokens)
     # Other roles, such as image, may be known only to config.json.
-    if role in _HF_ROLES or old:
+    if role in _HF_ROLES or role in tokens.effective:
         for fields in (draft.json(TOKENIZER_CONFIG), *draft.existing(TOKENS_MAP)):
             if isinstance(extra := fields.get("extra_special_tokens"), dict) and key in extra:
                 extra[key] = restated(extra[key], token)
@@ -144,6 +148,6 @@ def set_role(draft: Draft, tokens: ModelTokens, role: str, token: AddedToken, *,
         fields = draft.json(name)
         if role == "pad" and isinstance(fields.get("padding"), dict):
             fields["padding"].update(pad_id=token.id, pad_token=token.content)
-        if old and old.piece and old.piece != token.content and not _is_placed_as_another_role(tokens, role):
-            replace_end(fields.get("post_processor"), role, old.piece, token)
+        if old and old.id != token.id and not _is_placed_as_another_role(tokens, role, old):
+            replace_end(fields.get("post_processor"), role, old.content, token)
     _set_in_model_configs(draft, tokens, role, token.id, needs_resize)

@@ -69,7 +69,8 @@ def _free_ids(tokens: ModelTokens, free: Sequence[Span], can_grow: bool, taken: 
     last_id = tokens.definition.ids[-1]
     for first, last in free:
         for token_id in range(first, min(last, last_id) + 1):
-            if token_id in tokens.reserved and token_id not in taken and not tokens.user_of(token_id):
+            is_spare = token_id in tokens.reserved and not tokens.user_of(token_id)
+            if is_spare and token_id not in taken and not tokens.is_disputed(token_id):
                 yield token_id
     while can_grow:
         last_id += 1

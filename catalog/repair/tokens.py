@@ -4,8 +4,10 @@ import json
 from functools import cached_property
 
 from catalog.assemble.model import Model
+from catalog.checks.subject import Loader
 from catalog.tokenizer.definition import Definition
 from catalog.tokenizer.engines.entries import AddedToken, added_tokens, position_of
+from catalog.vocabulary.ranges import Span
 from catalog.vocabulary.tokens import RESERVED_KINDS, Token
 
 
@@ -44,12 +46,34 @@ class ModelTokens:
     def added(self) -> list[AddedToken]:
         return added_tokens(self.definition)
 
+    @property
+    def loader(self) -> Loader:
+        return self.model.weight_sources.subject.loader if self.model.weight_sources else Loader()
+
+    def holder_of(self, role: str) -> AddedToken | None:
+        """The token that has this role, by a file or by the default of the class."""
+        claim = self.effective.get(role)
+        piece = claim.piece if claim else self.loader.default_roles.get(role)
+        token_id = None if piece is None else self.id_of(piece)
+        return None if piece is None or token_id is None else AddedToken(token_id, piece)
+
+    @cached_property
+    def _conflicts(self) -> list[Span]:
+        listed = (json.loads(f.arguments) for f in self.model.findings if f.code in ("id-conflict", "piece-conflict"))
+        return [(first, last) for arguments in listed for first, last in arguments["spans"]]
+
+    def is_disputed(self, token_id: int) -> bool:
+        """The files do not agree on its token."""
+        return any(first <= token_id <= last for first, last in self._conflicts)
+
     def user_of(self, token_id: int) -> str | None:
         """What depends on the token at this id, if anything does."""
         if role := next((role for role in self.model.roles if role.token_id == token_id), None):
             return f"the role {role.role} in {role.source}"
         if (token := self.at(token_id)) is None:
             return None
+        if role_name := next((r for r, piece in self.loader.default_roles.items() if piece == token.piece), None):
+            return f"the role {role_name} of {self.loader.name}"
         if template := next((t for t in self.model.tokenizer.templates if token.piece in t.text), None):
             return f"the chat template in {template.source}"
         if json.dumps(token.piece, ensure_ascii=False) in self.definition.properties.get("post_processor", ""):

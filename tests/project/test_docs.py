@@ -40,6 +40,7 @@ def example_models():
     chat_model("my-model", tokenizer=tokenizer_json(pieces, [END, OPEN, CLOSE], merges, **steps))
     names = [token["content"] for token in (END, OPEN, CLOSE)] + [f"[PAD{i}]" for i in range(402, 416)]
     chat_gguf("my-model.gguf", tokens=pieces + names, merges=merges, pre="gpt-2")
+    chat_gguf("faulty.gguf", types=(3, 1, 3), tokens=pieces + names, merges=merges, pre="gpt-2")
     write("sample.txt", "In the end.\n"), write("chat.json", [{"role": "user", "content": "Hi"}])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer, models
 
@@ -16,7 +17,7 @@ from tests.models import CLOSE, END, LFS_POINTER, LLAMA, OPEN, PIECES, weights
 from tests.repair.files import BYTE_LEVEL, SPARES, contents, faults, ids_of, json_in, loadable_model, loaded
 from tests.tokenizer.texts import random_texts
 from tests.tokenizer.trained import trained, trained_sentencepiece
-from tests.writers import added, folder, ranks, tokenizer_json, write
+from tests.writers import added, decoder, folder, ranks, tekken, tokenizer_json, write
 
 SLOTS = ["[unused0]", "[unused1]"]
 WITHOUT_TEMPLATE = {"chat_template": None}
@@ -118,6 +119,33 @@ def test_a_new_eos_joins_the_stops_and_the_post_processor(cli):
     assert json_in("out/config.json") == {"vocab_size": 416, "eos_token_id": 402, "pad_token_id": 403}
     assert json_in("out/special_tokens_map.json") == {"eos_token": {"content": "<end>"}, "pad_token": "<pad>"}
     assert json_in("out/tokenizer_config.json")["eos_token"] == "<end>"
+
+
+def test_a_token_that_loses_its_role_is_still_found_whole(catalog):
+    folder("m", vocab_txt="[PAD]\n[unused0]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n", config={"model_type": "bert"})
+    catalog.assign("m", "<pad>", output="out", roles={"pad": "<pad>"})
+    assert catalog.encode("out", text="[PAD]<pad>")[0].ids == (0, 1)
+
+
+def test_a_slot_that_the_files_disagree_on_is_taken_only_on_request(catalog):
+    renamed = decoder(END, OPEN, CLOSE, added(402, "<|lookup|>"), SPARES[1])
+    loadable_model("m", WITHOUT_TEMPLATE | {"added_tokens_decoder": renamed})
+    assert catalog.assign("m", "<x>", output="other")[0].token_id == 403
+    catalog.assign("m", "<|lookup|>", ids=[402], output="out")
+    assert ids_of(loaded("out"), "<|lookup|>") == [402]
+    assert faults(catalog, "out") == []
+
+
+def test_tekken_gets_the_list_that_it_left_to_its_reader(catalog):
+    document = tekken([bytes([byte]) for byte in range(256)], 30)
+    document["config"] |= {"pattern": r"\S+|\s+", "num_vocab_tokens": 256}
+    for entry in document["vocab"]:
+        entry["token_str"] = None
+    catalog.export(write("tekken.json", document), output="m")
+    write("m/tekken.json", document)
+    [row] = catalog.assign("m", "<think>", output="out")
+    assert (row.was, ids_of(loaded("out"), "<think>")) == ("<SPECIAL_20>", [20])
+    assert Tekkenizer.from_file("out/tekken.json").id_to_piece(20) == "<think>"
 
 
 def test_a_pad_past_the_rows_stays_out_of_the_config(cli):

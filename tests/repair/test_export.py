@@ -7,10 +7,10 @@ import pytest
 from sentencepiece import SentencePieceProcessor
 
 from catalog import CatalogError
-from tests.repair.files import contents, ids_of, json_in, loadable_model, loaded, real_gguf
+from tests.repair.files import BYTE_LEVEL, contents, ids_of, json_in, loadable_model, loaded, real_gguf
 from tests.tokenizer.texts import random_texts
 from tests.tokenizer.trained import trained_sentencepiece
-from tests.writers import ranks, write
+from tests.writers import added, folder, ranks, tokenizer_json, write
 
 EXACT = {"model_type": "bpe", "normalization_rule_name": "identity", "remove_extra_whitespaces": False}
 
@@ -51,6 +51,15 @@ def test_a_revision_whose_files_are_gone(catalog):
         "default",
         "../escape",
     }
+
+
+def test_roles_that_only_the_config_names_and_a_decoder_that_needed_its_class(catalog):
+    vocab = {"a</w>": 0, "<|end|>": 1}
+    document = tokenizer_json(vocab, [added(1, "<|end|>")], pre_tokenizer={"type": "Whitespace"}, decoder=BYTE_LEVEL)
+    document["model"]["end_of_word_suffix"] = "</w>"
+    catalog.export(folder("m", tokenizer=document, config={"eos_token_id": 1}), output="out")
+    assert json_in("out/tokenizer_config.json")["eos_token"] == "<|end|>"
+    assert loaded("out").decode([0, 0]) == "a a "
 
 
 def test_it_says_where_the_result_differs(cli):

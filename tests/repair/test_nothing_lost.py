@@ -39,9 +39,7 @@ def run_with_mishap(work, mishap, step):
         steps = count()
 
         def before(event, arguments):
-            is_writing = (
-                event == "open" and arguments[2] & os.O_CREAT and str(Path.cwd()) in os.path.abspath(arguments[0])
-            )
+            is_writing = event == "open" and arguments[2] & os.O_CREAT
             if (is_writing or event in ("os.mkdir", "os.rename", "os.link", "os.chmod")) and next(steps) == step:
                 mishap()
 

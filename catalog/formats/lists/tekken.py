@@ -1,6 +1,7 @@
 """Mistral's tekken.json. The special tokens come first, so an id is the rank plus their number."""
 
 import re
+from typing import Any
 
 import msgspec
 
@@ -63,6 +64,12 @@ def _specials(file: _Tekken) -> list[_Special]:
         )
     taken = {special.rank for special in listed}
     return listed + [_Special(rank, f"<SPECIAL_{rank}>") for rank in range(count) if rank not in taken]
+
+
+def special_entries(fields: object) -> list[dict[str, Any]]:
+    """Those of a parsed file by rank, with the ones that it leaves to its reader."""
+    specials = sorted(_specials(msgspec.convert(fields, _Tekken)), key=lambda special: special.rank)
+    return list(map(msgspec.structs.asdict, specials))
 
 
 def _rule(config: _Config) -> TekkenRule:
