@@ -163,7 +163,7 @@ def _verify(original: Original, tokens: ModelTokens, rows: Sequence[AssignRow], 
     resized = [row.token_id for row in rows if row.needs_resize]
     findings = new_findings(original.model.findings, after.model.findings, resized)
     refuse_errors(findings)
-    if disputed := [row.token_id for row in rows if after.is_disputed(row.token_id)]:
+    if disputed := [row.token_id for row in rows if row.was != row.piece and after.is_disputed(row.token_id)]:
         raise UsageError(
             f"nothing was written, since the files would disagree on id {disputed[0]}; run `catalog check`"
         )

@@ -12,7 +12,7 @@ from catalog.checks.check import ERROR
 from catalog.checks.markers import MARKER
 from catalog.errors import CannotEncodeError, UsageError
 from catalog.records import ExportRow
-from catalog.repair.added_lists import DECODER, TOKENIZER_CONFIG, decoder_entry
+from catalog.repair.added_lists import DECODER, TOKENIZER_CONFIG, TOKENS_MAP, decoder_entry
 from catalog.repair.new_folder import new_folder, require_new_or_empty
 from catalog.repair.staging import write_files
 from catalog.reports.diff.behaviour import Behaviour
@@ -54,7 +54,10 @@ def _tokenizer_config(pipeline: Pipeline, roles: dict[str, str]) -> dict[str, An
 
 
 def _implied_roles(source: Target, pipeline: Pipeline) -> dict[str, str]:
-    """Where the tokenizer's files leave a role to their class: the one token that the configs name, or the default."""
+    """Where the tokenizer's files leave the roles to their class: the one token that the configs name, or the default."""
+    # Once these name any role, one that they omit may have been set to null, which is not stored.
+    if any(claim.source in (TOKENIZER_CONFIG, TOKENS_MAP) for claim in source.roles):
+        return {}
     defaults = DEFAULT_ROLES.get(class_named(source.properties.get("tokenizer_class"), None) or "", {})
     roles = {}
     for role in _USUAL_ROLES:

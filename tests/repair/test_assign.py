@@ -124,7 +124,7 @@ def test_a_new_eos_joins_the_stops_and_the_post_processor(cli):
 def test_a_token_that_loses_its_role_is_still_found_whole(catalog):
     folder("m", vocab_txt="[PAD]\n[unused0]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n", config={"model_type": "bert"})
     catalog.assign("m", "<pad>", output="out", roles={"pad": "<pad>"})
-    assert catalog.encode("out", text="[PAD]<pad>")[0].ids == (0, 1)
+    assert catalog.encode("out", text="[PAD]<pad>")[0].ids == [0, 1]
 
 
 def test_a_slot_that_the_files_disagree_on_is_taken_only_on_request(catalog):
