@@ -70,7 +70,7 @@ class Printer:
             self.draw(lambda screen: table(screen, rows))
         else:
             columns = [field.name for field in fields(record)]  # type: ignore[arg-type]
-            self.rows(columns, map(attrgetter(*columns), rows), rows)
+            self.rows(columns, ([getattr(row, column) for column in columns] for row in rows), rows)
 
     def stream(self, record: type[R], rows: Iterator[R], table: Callable[[Screen], None]) -> None:
         """For rows too many to hold. They are not read unless they are printed."""

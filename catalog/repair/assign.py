@@ -87,12 +87,7 @@ def _needing_no_change(tokens: ModelTokens, slots: Sequence[Slot], with_roles: s
     listed = {token.id for token in tokens.added}
     # A role makes a loader list the token, so the files should too.
     kept = [slot for slot in kept if slot.token_id in listed or slot.name not in with_roles]
-    if not kept:
-        return set()
-    try:
-        with closing(BoundedEncoder()) as encoder:
-            encoded = _encoded(encoder, tokens, [slot.name for slot in kept])
-    except CannotEncodeError:
+    if not kept or (encoded := tokens.encoded([slot.name for slot in kept])) is None:
         return {slot for slot in kept if slot.token_id in listed}
     return {slot for slot, ids in zip(kept, encoded, strict=True) if slot.token_id in ids}
 

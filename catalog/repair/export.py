@@ -54,7 +54,7 @@ def _tokenizer_config(pipeline: Pipeline, roles: dict[str, str]) -> dict[str, An
 
 
 def _implied_roles(source: Target, pipeline: Pipeline) -> dict[str, str]:
-    """Where the tokenizer's files leave the roles to their class: the one token that the configs name, or the default."""
+    """Where the tokenizer's files leave the roles to their class: what the configs agree on, or the default."""
     # Once these name any role, one that they omit may have been set to null, which is not stored.
     if any(claim.source in (TOKENIZER_CONFIG, TOKENS_MAP) for claim in source.roles):
         return {}

@@ -120,6 +120,14 @@ def _is_placed_as_another_role(tokens: ModelTokens, role: str, old: AddedToken) 
     return is_by_sep and other == old
 
 
+def _is_whole_only_by_its_role(draft: Draft, tokens: ModelTokens, token: AddedToken) -> bool:
+    """A class finds a token whole in a text if it has a role, even where no file lists it as added."""
+    if draft.named("tokenizer-json") or any(listed.id == token.id for listed in tokens.added):
+        return False
+    encoded = tokens.encoded([token.content])
+    return encoded is None or token.id in encoded[0]
+
+
 def note_bans(draft: Draft, ids: Collection[int]) -> None:
     for name in filter(draft.has, (CONFIG, GENERATION_CONFIG)):
         for key in ("bad_words_ids", "suppress_tokens"):
@@ -134,9 +142,7 @@ def set_role(draft: Draft, tokens: ModelTokens, role: str, token: AddedToken, *,
         _set_in_gguf(draft, tokens, role, token)
         return
     key, old = f"{role}_token", tokens.holder_of(role)
-    is_listed = old and any(listed.id == old.id for listed in tokens.added)
-    # Only its role made the class find the old token whole in a text.
-    if old and old.id != token.id and not is_listed and tokens.loader.name and not draft.named("tokenizer-json"):
+    if old and old.id != token.id and _is_whole_only_by_its_role(draft, tokens, old):
         list_tokens(draft, [old], {}, tokens)
     # Other roles, such as image, may be known only to config.json.
     if role in _HF_ROLES or role in tokens.effective:

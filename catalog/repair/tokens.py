@@ -1,10 +1,14 @@
 """A model's tokens as an edit looks them up."""
 
 import json
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from functools import cached_property
 
 from catalog.assemble.model import Model
 from catalog.checks.subject import Loader
+from catalog.errors import CannotEncodeError
+from catalog.tokenizer.bounded import BoundedEncoder
 from catalog.tokenizer.definition import Definition
 from catalog.tokenizer.engines.entries import AddedToken, added_tokens, position_of
 from catalog.vocabulary.ranges import Span
@@ -45,6 +49,13 @@ class ModelTokens:
     @cached_property
     def added(self) -> list[AddedToken]:
         return added_tokens(self.definition)
+
+    def encoded(self, texts: Sequence[str]) -> list[list[int]] | None:
+        """None if the model cannot encode."""
+        with suppress(CannotEncodeError), closing(BoundedEncoder()) as encoder:
+            encoder.load(self.definition)
+            return encoder.encode(texts)
+        return None
 
     @property
     def loader(self) -> Loader:

@@ -20,7 +20,9 @@ def test_sentencepiece_with_user_defined_pieces(add_dummy_prefix, cli):
     markers = ["<a|b>", "(c)"]
     options = {"user_defined_symbols": ",".join(markers), "add_dummy_prefix": add_dummy_prefix, "byte_fallback": True}
     source = write("m.model", trained_sentencepiece(**EXACT, **options))
-    assert "each gets the same ids" in cli("export", source, "-o", "out").stderr
+    done = cli("export", source, "-o", "out", "--format", "csv")
+    assert done.stdout.split() == ["path", "out/tokenizer.json", "out/tokenizer_config.json"]
+    assert "each gets the same ids" in done.stderr
     texts, result = random_texts(200, markers), loaded("out")
     assert [ids_of(result, text) for text in texts] == SentencePieceProcessor(str(source)).encode(texts)
 
