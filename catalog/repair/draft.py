@@ -1,10 +1,8 @@
 """Changes to a model's files that are still only in memory."""
 
 import codecs
-import difflib
 import json
 import logging
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +12,7 @@ from catalog.formats.text.encoding import decode
 from catalog.repair.gguf_file import GgufFile
 from catalog.repair.json_text import rewritten
 from catalog.repair.original import Original
+from catalog.repair.patch import lines_of, unified_diff
 from catalog.sources.files import File, file_in_memory
 
 log = logging.getLogger(__name__)
@@ -116,20 +115,11 @@ class Draft:
 
     def unified_diff(self) -> str:
         """For text files, a patch that `patch -p1` applies. For a GGUF, the values that change."""
-        return "".join(line for name in self.changed_files() for line in self._diff_lines(name))
+        return "".join(map(self._diff_of, self.changed_files()))
 
-    def _diff_lines(self, name: str) -> Iterator[str]:
+    def _diff_of(self, name: str) -> str:
         if name in self._written:
-            before, after = (_lines(data) for data in (self._old_data(name), self._written[name]))
+            before, after = lines_of(self._old_data(name)), lines_of(self._written[name])
         else:
             before, after = self.gguf.changed_lines()
-        for line in difflib.unified_diff(
-            before, after, f"a/{name}" if name in self._files else "/dev/null", f"b/{name}"
-        ):
-            yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-
-
-def _lines(data: bytes) -> list[str]:
-    """Only LF ends a line, since a token can hold any other line break."""
-    *whole, last = data.decode(errors="replace").split("\n")
-    return [f"{line}\n" for line in whole] + ([last] if last else [])
+        return unified_diff(before, after, f"a/{name}" if name in self._files else "/dev/null", f"b/{name}")
