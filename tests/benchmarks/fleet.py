@@ -47,9 +47,9 @@ class Base:
         self.size = len(pieces) + len(SPECIALS)
         self.file = write(path / "tokenizer.json", self.document)
 
-    def fine_tune(self, path, number, *, rewritten):
+    def fine_tune(self, path, number, *, rewritten, count=None):
         """It adds one to eight tokens: to a tokenizer.json of its own, or else beside a link to the base's."""
-        new = [added(self.size + at, f"<|tool_{number}_{at}|>") for at in range(1 + number % 8)]
+        new = [added(self.size + at, f"<|tool_{number}_{at}|>") for at in range(count or 1 + number % 8)]
         settings = {"eos_token": "<|im_end|>", "pad_token": "<|endoftext|>", "chat_template": CHATML}
         folder(
             path,
@@ -58,5 +58,6 @@ class Base:
         )
         if rewritten:
             return write(path / "tokenizer.json", self.document | {"added_tokens": self.specials + new})
+        (path / "tokenizer.json").unlink(missing_ok=True)
         (path / "tokenizer.json").symlink_to(self.file)
         return path / "tokenizer.json"
