@@ -131,7 +131,7 @@ def tokens_beyond(adapter: Target, base: Base) -> list[Finding]:
     listed = join_spans((r.first_id, r.last_id) for r in adapter.ranges if r.kind != UNASSIGNED)
     findings = []
     for first, last in [(max(first, size), last) for first, last in listed if last >= size]:
-        piece = tokens_at([adapter.tokenizer], [first])[0][first].piece
+        piece = next(tokens_at([adapter.tokenizer], [first]))[first].piece
         tokens = (
             f"{quoted(piece)} has id {first}"
             if first == last

@@ -42,8 +42,10 @@ def layout_of(connection: Connection, names: Sequence[str] = ()) -> Layout:
             layout.reserved.add(layer_id)
     wanted = {layer_id for layer_ids in layout.layers.values() for layer_id in layer_ids}
     members = select(layer_blocks.c.layer_id, layer_blocks.c.block_id).where(among(layer_blocks.c.layer_id, wanted))
-    for layer_id, block_id in connection.execute(members.order_by("layer_id", "position")):
-        layout.blocks.setdefault(layer_id, []).append(block_id)
+    # The layers of fine-tunes repeat the same few blocks, and each of those numbers need be in memory only once.
+    seen: dict[int, int] = {}
+    for layer_id, rows in groupby(plain_rows(connection, members.order_by("layer_id", "position")), itemgetter(0)):
+        layout.blocks[layer_id] = [seen.setdefault(block_id, block_id) for _, block_id in rows]
     return layout
 
 

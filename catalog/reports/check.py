@@ -77,7 +77,7 @@ def unchecked(
 
 def _of_stored(target: Target) -> _Checked:
     row, findings = target.row, target.stored_findings
-    gaps = unchecked(row, target.properties, target.untrained, has_rule=target.tokenizer.row.rule_id is not None)
+    gaps = unchecked(row, target.properties, target.untrained, has_rule=target.has_rule)
     return _Checked(target.name, row.origin, [source.path for source in target.sources], findings, gaps)
 
 

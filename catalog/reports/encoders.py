@@ -15,6 +15,7 @@ from catalog.reports.selecting import some_names
 from catalog.reports.tokenizers import StoredTokenizer, TokenizerTables
 from catalog.tokenizer.bounded import BoundedEncoder
 from catalog.tokenizer.definition import Definition
+from catalog.tokenizer.settings import AddedRun
 from catalog.vocabulary.tokens import Token
 
 log = logging.getLogger(__name__)
@@ -70,10 +71,10 @@ def _tokens_that_may_occur(tables: TokenizerTables, texts: Callable[[], Iterable
     return {layer: [token for block in layout.blocks[layer] for token in in_block[block]] for layer in layout.reserved}
 
 
-def _as_added(model: StoredTokenizer, token: Token) -> Hashable:
+def _as_added(added: Sequence[AddedRun], token: Token) -> Hashable:
     """Its flags, and its place among the added tokens, from which some libraries work out its id."""
     before = 0
-    for run in model.added:
+    for run in added:
         if run.piece is None and token.id is not None and run.first_id <= token.id <= run.last_id:
             return before + token.id - run.first_id, run[3:]
         before += run.last_id - run.first_id + 1
@@ -100,8 +101,9 @@ def alike_on(
             tokens = [token for layer in model.layers for token in may_occur[tables].get(layer, ())]
             ids = {token.id for token in tokens}
             roles = [(role, i) for role, i in model.role_ids.items() if add_special or role == "unk" or i in ids]
-            displaced = [run for run in model.added if run.piece is not None]
-            groups[base, *((token, _as_added(model, token)) for token in tokens), *roles, *displaced].append(model)
+            added = model.added
+            displaced = [run for run in added if run.piece is not None]
+            groups[base, *((token, _as_added(added, token)) for token in tokens), *roles, *displaced].append(model)
     return list(groups.values())
 
 

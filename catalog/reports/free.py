@@ -3,7 +3,7 @@
 import logging
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -64,11 +64,17 @@ def _why(reasons: dict[str, list[str]], several: bool) -> str:
     return "; ".join(f"{why} in {some_names(names)}" for why, names in reasons.items())
 
 
-def _common(targets: Sequence[Target], weights: bool) -> dict[FreeRow, int]:
+def _common(targets: Iterable[Target], weights: bool) -> dict[FreeRow, int]:
     """In id order, each with its preference."""
     alike: dict[tuple[_Stretch, ...], list[str]] = defaultdict(list)
+    unsure = []
     for target in targets:
         alike[tuple(_stretches(target, weights))].append(target.name)
+        if not target.closed:
+            unsure.append(target.name)
+    if unsure:
+        log.info("%s: not every token is known, so only listed spare slots are offered", some_names(unsure))
+    several = sum(map(len, alike.values())) > 1
     edges = sorted({edge for stretches in alike for s in stretches for edge in (s.first, s.last + 1)})
     rows = {}
     for first, end in pairwise(edges):
@@ -82,16 +88,14 @@ def _common(targets: Sequence[Target], weights: bool) -> dict[FreeRow, int]:
             needs_resize |= stretches[at].needs_resize
             preference = max(preference, stretches[at].preference)
         else:
-            rows[FreeRow(first, end - 1, end - first, needs_resize, _why(reasons, len(targets) > 1))] = preference
+            rows[FreeRow(first, end - 1, end - first, needs_resize, _why(reasons, several))] = preference
     return rows
 
 
-def free(targets: Sequence[Target], count: int | None, *, weights: bool = False) -> list[FreeRow]:
+def free(targets: Iterable[Target], count: int | None, *, weights: bool = False) -> list[FreeRow]:
     """With `weights`, the targets are those that `untrained.with_weights` gives."""
     if count is not None and count < 1:
         raise UsageError(f"a count of {count} asks for nothing; give 1 or more")
-    if unsure := [target.name for target in targets if not target.closed]:
-        log.info("%s: not every token is known, so only listed spare slots are offered", some_names(unsure))
     rows = _common(targets, weights)
     if count is None:
         return [row for row in rows if not row.needs_resize]

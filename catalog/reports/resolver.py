@@ -104,17 +104,17 @@ class Resolver(ExitStack):
             )
         return self.as_target(first)
 
-    def every(self, targets: Sequence[str]) -> list[Target]:
+    def every(self, targets: Sequence[str]) -> Iterator[Target]:
         stored, files = self.split(targets)
-        found = stored + [self.as_target(read) for read in self.read(files)]
+        from_files = [self.as_target(read) for read in self.read(files)]
         self._raise_failures()
-        return found
+        return chain(stored, from_files)
 
-    def split(self, targets: Sequence[str]) -> tuple[list[Target], list[str]]:
+    def split(self, targets: Sequence[str]) -> tuple[Iterator[Target], list[str]]:
         """The stored models, and the targets that are files."""
         files = [target for target in targets if self.is_files(target)]
         stored = [self._stored(target, globs=True) for target in targets if target not in files]
-        return [Target(found.connection, name) for found in stored for name in found.names], files
+        return (target for found in stored for target in Target.each(found.connection, found.names)), files
 
     def together(self, targets: Sequence[str]) -> tuple[Connection, list[str]]:
         """One catalog that has all these models, and their names in it. Here a stored name wins over a path."""

@@ -1,7 +1,7 @@
 """One model in one catalog. A report on several of them never asks whether they share a database."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, fields
 from functools import cached_property
 from typing import TypeVar
 
@@ -11,7 +11,8 @@ from catalog.checks.mendable import is_mendable
 from catalog.records import FindingRow, ModelDetail, ModelRow, RangeRow, RoleRow, SourceRow, UntrainedReport
 from catalog.reports.blocks import read_blocks
 from catalog.reports.lookup import token_rows
-from catalog.reports.selecting import records, unknown_model
+from catalog.reports.model_batch import ModelBatch
+from catalog.reports.selecting import unknown_model
 from catalog.reports.stored_weights import stored_report, untrained_ranges
 from catalog.reports.tokenizers import StoredTokenizer, TokenizerTables
 from catalog.store import schema, views
@@ -20,20 +21,36 @@ from catalog.vocabulary.tokens import Token
 
 R = TypeVar("R")
 
+_RULES = select(schema.models.c.name, schema.tokenizers.c.rule_id).select_from(schema.current).subquery()
+
 
 def finding_row(model: str, f: Finding) -> FindingRow:
     return FindingRow(model, f.code, f.severity, f.token_id, f.last_id, f.source, f.message, is_mendable(f))
 
 
 class Target:
-    def __init__(self, connection: Connection, name: str) -> None:
-        found = records(connection, ModelRow, views.models, views.models.c.name == name)
+    def __init__(self, connection: Connection, name: str, batch: ModelBatch | None = None) -> None:
+        self.connection, self.name, self._batch = connection, name, batch or ModelBatch(connection, [name])
+        found = self._own(ModelRow, views.models)
         if not found:
             raise unknown_model(connection, name)
-        self.connection, self.name, self.row = connection, name, found[0]
+        self.row = found[0]
+
+    @classmethod
+    def each(cls, connection: Connection, names: Sequence[str]) -> Iterator["Target"]:
+        for start in range(0, len(names), ModelBatch.SIZE):
+            some = names[start : start + ModelBatch.SIZE]
+            batch = ModelBatch(connection, some)
+            yield from (cls(connection, name, batch) for name in some)
 
     def _own(self, record: type[R], view: Table, *order: str) -> list[R]:
-        return records(self.connection, record, view, view.c.model == self.name, order=order)
+        columns = [field.name for field in fields(record)]  # type: ignore[arg-type]
+        return [record(*row) for row in self._batch.rows(self.name, view, columns, *order)]
+
+    @property
+    def has_rule(self) -> bool:
+        """False if release 0.1.0 stored it, which kept nothing of how a model encodes."""
+        return self._batch.rows(self.name, _RULES, ["rule_id"]) != [(None,)]
 
     @property
     def closed(self) -> bool:
@@ -75,9 +92,7 @@ class Target:
 
     @cached_property
     def stored_findings(self) -> list[Finding]:
-        view = views.findings.c
-        query = select(*(view[name] for name in Finding._fields)).where(view.model == self.name)
-        return [Finding(*found) for found in self.connection.execute(query)]
+        return [Finding(*row) for row in self._batch.rows(self.name, views.findings, Finding._fields)]
 
     @property
     def findings(self) -> list[FindingRow]:
@@ -86,13 +101,13 @@ class Target:
     @cached_property
     def untrained(self) -> UntrainedReport | None:
         """None if its weights were not read, or have changed since."""
+        if not self._batch.rows(self.name, views.weight_estimates, ["head_only"]):
+            return None
         return stored_report(self.connection, self.name, self.sources)
 
     @cached_property
     def properties(self) -> dict[str, str]:
-        view = views.properties.c
-        query = select(view.key, view.value).where(view.model == self.name).order_by(view.key)
-        return {row.key: row.value for row in self.connection.execute(query)}
+        return dict(self._batch.rows(self.name, views.properties, ["key", "value"], "key"))
 
     @cached_property
     def blocks(self) -> dict[bytes, int]:

@@ -1,7 +1,7 @@
 """Stored tokenizers, read in bulk: what many models share is read once."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Row, Table, select
 from catalog.reports.blocks import Layout, layout_of, read_blocks
 from catalog.reports.selecting import among
 from catalog.store import schema
+from catalog.store.connection import plain_rows
 from catalog.tokenizer.definition import Definition
 from catalog.tokenizer.settings import AddedRun, Template
 from catalog.vocabulary.tokens import KINDS, Token
@@ -137,7 +138,7 @@ class StoredTokenizer:
     def properties(self) -> dict[str, str]:
         return {key: self.tables.blob(blob_id) or "" for key, blob_id in self.property_ids.items()}
 
-    @cached_property
+    @property
     def added(self) -> list[AddedRun]:
         return list(map(_added_run, self.tables.added[self.row.added_id]))
 
@@ -164,12 +165,8 @@ class StoredTokenizer:
         tokens = schema.block_tokens.c
         blocks = [block for layer in self.layers for block in self.tables.layout.blocks[layer]]
         query = select(tokens.token_id, tokens.piece, schema.token_bytes, tokens.kind)
-        with self.tables.connection.execute(
-            query.where(among(tokens.block_id, blocks), tokens.token_id + 0 >= 0)
-        ) as result:
-            cursor: Any = result.cursor
-            # The driver's own rows: wrapping hundreds of thousands of them would double the time.
-            rows = sorted(cursor, key=itemgetter(0))
+        query = query.where(among(tokens.block_id, blocks), tokens.token_id + 0 >= 0)
+        rows = sorted(plain_rows(self.tables.connection, query), key=itemgetter(0))
         ids, pieces, data, kinds = ([row[column] for row in rows] for column in range(4))
         return Definition(
             ids=ids,
@@ -185,10 +182,8 @@ class StoredTokenizer:
         )
 
 
-def tokens_at(models: Sequence[StoredTokenizer], ids: Collection[int]) -> list[dict[int, Token]]:
+def tokens_at(models: Sequence[StoredTokenizer], ids: Collection[int]) -> Iterator[dict[int, Token]]:
     """For each model, the tokens that it has at these ids."""
     by_layer = {tables: tables.tokens_at(ids) for tables in {model.tables for model in models}}
-    return [
-        {token_id: token for layer in model.layers for token_id, token in by_layer[model.tables][layer].items()}
-        for model in models
-    ]
+    for model in models:
+        yield {token_id: token for layer in model.layers for token_id, token in by_layer[model.tables][layer].items()}

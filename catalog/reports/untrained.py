@@ -1,7 +1,7 @@
 """The rows that a model has never learnt: as they are stored, or else read from its weights."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from catalog.errors import SourceError, UsageError
 from catalog.records import UntrainedReport
@@ -48,7 +48,7 @@ def read_again(resolver: Resolver, target: Target) -> Read:
     return found
 
 
-def with_weights(resolver: Resolver, targets: Sequence[Target]) -> list[Target]:
+def with_weights(resolver: Resolver, targets: Iterable[Target]) -> list[Target]:
     """Each target with what its weights show, if it has any. The resolver's options must ask for weights."""
     return [
         resolver.as_target(read_again(resolver, target))

@@ -4,7 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import growth, ingesting, overlap, questions, rewriting, texts, weights
+from tests.benchmarks import growth, ingesting, overlap, questions, rewriting, serving, texts, weights
 from tests.benchmarks.measuring import imports, show
 from tests.benchmarks.workbench import Workbench
 
@@ -16,6 +16,7 @@ PARTS = {
     "weights": lambda bench: weights.untrained_rows(bench.root, bench.real["llama3"]),
     "rewriting": lambda bench: rewriting.rewriting(bench.root, 4),
     "growth": growth.measure,
+    "serving": lambda bench: serving.pages(bench.fleet(10_000).database, bench.bases[0].size, "m2"),
 }
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
