@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from catalog.api.places import Place, as_strings
+from catalog.api.places import Place, together
 from catalog.records import ConflictRow, RangeRow, ScriptRow, TokenGroup, TokenRow
 from catalog.reports import lookup, selecting
 from catalog.reports.conflicts import conflict_groups, conflicts
-from catalog.reports.resolver import Resolver
 from catalog.reports.token_groups import rows_of
 from catalog.store.database import Database
 
@@ -48,20 +47,20 @@ class Streams:
             yield from lookup.reserved_first(connection, lookup.about_text(connection, text, regex), model, most)
 
     def ranges(self, *models: Place, reserved: bool = False) -> Iterator[RangeRow]:
-        with Resolver(self._database) as resolver:
-            yield from selecting.ranges(*resolver.together(as_strings(models)), reserved)
+        with together(self._database, models) as (connection, names):
+            yield from selecting.ranges(connection, names, reserved)
 
     def conflicts(self, *models: Place) -> Iterator[ConflictRow]:
-        with Resolver(self._database) as resolver:
-            yield from conflicts(*resolver.together(as_strings(models)))
+        with together(self._database, models) as (connection, names):
+            yield from conflicts(connection, names)
 
     def conflict_groups(self, *models: Place) -> Iterator[TokenGroup]:
         """The rows of `conflicts` with the models that agree joined, whatever their roles, which are left empty."""
-        with Resolver(self._database) as resolver:
-            yield from conflict_groups(*resolver.together(as_strings(models)))
+        with together(self._database, models) as (connection, names):
+            yield from conflict_groups(connection, names)
 
     def scripts(self, *models: Place) -> Iterator[ScriptRow]:
         from catalog.reports.scripts import scripts
 
-        with Resolver(self._database) as resolver:
-            yield from scripts(*resolver.together(as_strings(models)))
+        with together(self._database, models) as (connection, names):
+            yield from scripts(connection, names)

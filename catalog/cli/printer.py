@@ -10,11 +10,13 @@ from dataclasses import dataclass, fields
 from enum import StrEnum, auto
 from itertools import chain, islice
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from catalog.errors import UsageError
 from catalog.output import machine
-from catalog.output.screen import Screen
+
+if TYPE_CHECKING:
+    from catalog.output.screen import Screen
 
 log = logging.getLogger(__name__)
 
@@ -65,14 +67,14 @@ class Printer:
     everything: bool
     exact: bool
 
-    def records(self, record: type[R], rows: Sequence[R], table: Callable[[Screen, Sequence[R]], None]) -> None:
+    def records(self, record: type[R], rows: Sequence[R], table: Callable[["Screen", Sequence[R]], None]) -> None:
         if self.format == Format.table:
             self.draw(lambda screen: table(screen, rows))
         else:
             columns = [field.name for field in fields(record)]  # type: ignore[arg-type]
             self.rows(columns, ([getattr(row, column) for column in columns] for row in rows), rows)
 
-    def stream(self, record: type[R], rows: Iterator[R], table: Callable[[Screen], None]) -> None:
+    def stream(self, record: type[R], rows: Iterator[R], table: Callable[["Screen"], None]) -> None:
         """For rows too many to hold. They are not read unless they are printed."""
         if self.format == Format.table:
             self.draw(table)
@@ -89,7 +91,10 @@ class Printer:
         else:
             log.info("%s", text)
 
-    def draw(self, table: Callable[[Screen], None]) -> None:
+    def draw(self, table: Callable[["Screen"], None]) -> None:
+        # Rich is slow to import, and the formats for programs need none of it.
+        from catalog.output.screen import Screen
+
         with _until_the_reader_leaves():
             table(Screen(sys.stdout, everything=self.everything))
 
@@ -111,7 +116,7 @@ class Printer:
         with _until_the_reader_leaves():
             machine.write_object(sys.stdout, content)
 
-    def one(self, record: object, table: Callable[[Screen], None]) -> None:
+    def one(self, record: object, table: Callable[["Screen"], None]) -> None:
         if self.format == Format.table:
             self.draw(table)
         elif self.format == Format.json:

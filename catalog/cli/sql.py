@@ -2,31 +2,17 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer.core import TyperCommand
 
+from catalog.cli.parsers import PARAMETER_FLAGS
 from catalog.cli.printer import Format, Printer
 from catalog.errors import UsageError
 from catalog.output import listings
 
 if TYPE_CHECKING:
     from catalog import Catalog
-
-_FLAGS = ("-p", "--param")
-
-
-class PairedParameters(TyperCommand):
-    """Typer has no repeatable option of two values, so `-p NAME VALUE` is passed on as `-p NAME -p VALUE`."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        rest, spread = list(args), []
-        while rest:
-            spread.append(rest.pop(0))
-            if spread[-1] in _FLAGS and len(rest) > 1:
-                spread += [rest.pop(0), _FLAGS[0], rest.pop(0)]
-        return super().parse_args(ctx, spread)
 
 
 def _standard_input() -> str:
@@ -40,7 +26,8 @@ def sql(
     out: Printer,
     query: Annotated[str, typer.Argument(metavar="QUERY", help="One SELECT statement, or - to read it from stdin.")],
     values: Annotated[
-        list[str] | None, typer.Option(*_FLAGS, metavar="NAME VALUE", help="The text for :NAME. May be repeated.")
+        list[str] | None,
+        typer.Option(*PARAMETER_FLAGS, metavar="NAME VALUE", help="The text for :NAME. May be repeated."),
     ] = None,
 ) -> None:
     """Ask anything else, read-only.

@@ -113,12 +113,11 @@ def _wired(function: Callable[..., None], formats: type[StrEnum]) -> Callable[..
 def add_commands(
     app: typer.Typer,
     *functions: Callable[..., None],
-    panel: str | None = None,
     cls: type[TyperCommand] | None = None,
     formats: type[StrEnum] = Format,
 ) -> None:
     for function in functions:
-        app.command(function.__name__.rstrip("_"), cls=cls, rich_help_panel=panel)(_wired(function, formats))
+        app.command(function.__name__.rstrip("_"), cls=cls)(_wired(function, formats))
 
 
 def complete_model(context: typer.Context, incomplete: str) -> list[str]:
@@ -138,3 +137,4 @@ Models = Annotated[
 TARGET_HELP = "A stored model's name, NAME~1, NAME@{DATE}, OTHER.db#NAME, a path or hf://org/name."
 TEXT_FILE_HELP = "A file as one text, a .jsonl file with one a line, or - for stdin."
 WorkersOption = Annotated[int | None, typer.Option(metavar="N", help="How many work at once. Default: the cores.")]
+Reserved = Annotated[bool, typer.Option("--reserved", help="Only special, added and placeholder tokens.")]

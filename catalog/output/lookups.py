@@ -15,11 +15,15 @@ from catalog.records import TokenGroup, Unlisted
 from catalog.vocabulary.ranges import families, join_spans, span_label
 
 _LONG_RUN = 40
-ANSWERS_TO_AN_ID = 30
+_ANSWERS_TO_AN_ID = 30
 _NO_ID = "no id"
 _GROUPS_AT_FIRST = 1000
 
 _Place = tuple[bool, bool, int]
+
+
+def most_answers(screen: Screen) -> int | None:
+    return None if screen.everything else _ANSWERS_TO_AN_ID
 
 
 def _place(group: TokenGroup) -> _Place:
@@ -84,7 +88,7 @@ def _lines(screen: Screen, answers: Sequence[_Answer], left_out: Mapping[_Place,
             yield _more("" if label == str(crowded[-1][2]) else str(crowded[-1][2]), left_out[crowded.pop()])
         for label, group in groupby(from_one_id, _label):
             same_ids = list(group)
-            shown = same_ids if screen.everything or label == _NO_ID else same_ids[:ANSWERS_TO_AN_ID]
+            shown = same_ids if screen.everything or label == _NO_ID else same_ids[:_ANSWERS_TO_AN_ID]
             yield from (_line(screen, "" if at else label, answer) for at, answer in enumerate(shown))
             if left := sum(len(answer.first.models) for answer in same_ids[len(shown) :]):
                 yield _more("", left)

@@ -55,7 +55,7 @@ def test_a_crowded_id_keeps_its_commonest_tokens_and_counts_the_rest(fleet, cli,
     groups = list(fleet.stream.id_groups(400, reserved=True, most=2))
     assert {(group.piece, len(group.models)) for group in groups} == {("<tool_4>", 3), ("<|im_start|>", 1)}
     assert sum(len(group.models) + group.left_out for group in groups) == len(fleet.id(400, reserved=True)) == 9
-    monkeypatch.setattr(lookups, "ANSWERS_TO_AN_ID", 2)
+    monkeypatch.setattr(lookups, "_ANSWERS_TO_AN_ID", 2)
     assert "4 more models (--all)" in cli("id", 400).stdout
     assert "more models" not in cli("id", 400, "--all").stdout
 

@@ -1,0 +1,66 @@
+"""The methods that turn text into ids, and back."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from catalog.api.opened import Opened
+from catalog.api.places import Place, as_strings
+from catalog.errors import UsageError
+from catalog.records import (
+    CountRow,
+    DecodeRow,
+    EncodeRow,
+)
+
+
+class Texts(Opened):
+    def encode(
+        self,
+        *targets: Place,
+        text: str | None = None,
+        file: Place | None = None,
+        chat: Place | Sequence[Mapping[str, Any]] | None = None,
+        add_special: bool = False,
+        generation_prompt: bool = False,
+    ) -> list[EncodeRow]:
+        """How each model splits a text, the texts in a file, or a chat: a list of messages, or a JSON file of one."""
+        from catalog.inputs.chat import chat_variables
+        from catalog.inputs.texts import Text, read_texts, require_unicode
+        from catalog.reports.encode import encode, encode_chat
+
+        if sum(given is not None for given in (text, file, chat)) != 1:
+            raise UsageError("give one of --text, --file and --chat")
+        if generation_prompt and chat is None:
+            raise UsageError("--generation-prompt is for a conversation; give one with --chat")
+        with self._resolver() as resolver:
+            if chat is not None:
+                variables = chat_variables(chat) | {"add_generation_prompt": generation_prompt}
+                return encode_chat(resolver.tokenizers(as_strings(targets)), variables, add_special)
+            texts = [Text(1, require_unicode(text or "", "the text"))] if file is None else read_texts(os.fspath(file))
+            return encode(resolver.tokenizers(as_strings(targets)), texts, add_special)
+
+    def decode(
+        self,
+        *ids: int | str | Iterable[int],
+        models: Place | Sequence[Place] = (),
+        progress: Callable[[int, int], None] | None = None,
+    ) -> list[DecodeRow]:
+        """What the ids say in these models, or in every stored one, likeliest first. A string may hold several."""
+        from catalog.inputs.ids import parse_logged_ids
+        from catalog.reports.decode import decode
+
+        parsed = parse_logged_ids(ids)
+        with self._resolver() as resolver:
+            return decode(resolver.tokenizers(as_strings(models)), parsed, progress)
+
+    def count(
+        self, *files: Place, models: Place | Sequence[Place] = (), progress: Callable[[int, int], None] | None = None
+    ) -> list[CountRow]:
+        """What each file costs in these models, or in every stored one. `progress` is told bytes done, of a total."""
+        from catalog.inputs.texts import TextFile
+        from catalog.reports.count import count
+
+        with self._resolver() as resolver:
+            opened = [resolver.enter_context(TextFile(name)) for name in dict.fromkeys(as_strings(files))]
+            return count(resolver.tokenizers(as_strings(models)), opened, progress)

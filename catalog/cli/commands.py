@@ -1,0 +1,63 @@
+"""Every command, by its job. Each is imported when it is asked for, so that a lookup does not wait for the rest."""
+
+from collections import UserDict
+from importlib import import_module
+from typing import Any
+
+import typer
+
+from catalog.cli.parsers import PairedParameters, TakesNegativeNumbers
+from catalog.cli.printer import CheckFormat, Format
+from catalog.cli.wiring import add_commands
+
+_PANELS = {
+    "Keep a catalog": {
+        "ingest": ["ingest", "refresh"],
+        "upkeep": ["history", "tag", "untag", "rename", "remove"],
+        "known": ["known"],
+        "db": ["db"],
+    },
+    "Look things up": {
+        "lookups": ["id", "token"],
+        "look": ["models", "show", "ranges", "scripts", "report"],
+        "sql": ["sql"],
+        "serve": ["serve"],
+    },
+    "Turn text into ids, and back": {"texts": ["encode", "decode", "count"]},
+    "Compare models": {"compare": ["diff", "compat", "similar", "overlap", "conflicts", "remap"]},
+    "Prepare a model": {
+        "check": ["check"],
+        "compare": ["free"],
+        "weights": ["untrained"],
+        "repair": ["assign", "fix", "export"],
+    },
+}
+"""In each, the commands by their module."""
+_PLACES = {
+    name: (panel, module) for panel, modules in _PANELS.items() for module, names in modules.items() for name in names
+}
+_PARSERS = {"sql": PairedParameters, "decode": TakesNegativeNumbers}
+
+
+def panel_of(name: str) -> str:
+    return _PLACES[name][0]
+
+
+def _built(name: str) -> Any:
+    module = import_module(f"catalog.cli.{_PLACES[name][1]}")
+    if name == "db":
+        return typer.main.get_command(module.db)
+    alone = typer.Typer(add_completion=False, rich_markup_mode=None)
+    # A function named `id` would hide Python's own.
+    function = module.id_ if name == "id" else getattr(module, name)
+    add_commands(alone, function, cls=_PARSERS.get(name), formats=CheckFormat if name == "check" else Format)
+    return typer.main.get_command(alone)
+
+
+class Commands(UserDict[str, Any]):
+    def __init__(self) -> None:
+        super().__init__(dict.fromkeys(_PLACES))
+
+    def __getitem__(self, name: str) -> Any:
+        self.data[name] = self.data[name] or _built(name)
+        return self.data[name]

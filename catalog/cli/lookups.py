@@ -1,0 +1,67 @@
+"""`id` and `token`. Scripts call them in loops, so Rich is imported only for a table."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from catalog.cli.printer import Printer
+from catalog.cli.wiring import Reserved, complete_model
+from catalog.records import TokenRow
+
+if TYPE_CHECKING:
+    from catalog import Catalog
+    from catalog.output.screen import Screen
+
+_Glob = Annotated[
+    str | None, typer.Option("--model", metavar="GLOB", help="Only these models.", autocompletion=complete_model)
+]
+
+
+def id_(
+    catalog: "Catalog",
+    out: Printer,
+    ids: Annotated[list[str], typer.Argument(metavar="IDS...", help="Such as 32000, 128,000 or 32000-32010.")],
+    reserved: Reserved = False,
+    model: _Glob = None,
+) -> None:
+    """Who holds, or reserves, an id?
+
+    Example: catalog id 32000 --reserved
+    """
+    several = len(ids) > 1 or not ids[0].replace(",", "").isdigit()
+
+    def table(screen: "Screen") -> None:
+        from catalog.output import lookups
+
+        groups = catalog.stream.id_groups(*ids, reserved=reserved, model=model, most=lookups.most_answers(screen))
+        lookups.id_table(screen, groups, catalog.unlisted(*ids, model=model), reserved=reserved, several=several)
+
+    out.stream(TokenRow, catalog.stream.id(*ids, reserved=reserved, model=model), table)
+
+
+def token(
+    catalog: "Catalog",
+    out: Printer,
+    text: Annotated[
+        str,
+        typer.Argument(
+            metavar="TEXT",
+            help="A piece such as Ġthe, or its text, such as ' the'. Put -- before one that starts with -.",
+        ),
+    ],
+    regex: Annotated[bool, typer.Option("--regex", help="TEXT is a regular expression to search for.")] = False,
+    model: _Glob = None,
+) -> None:
+    """Who has a token, by piece or by text?
+
+    Example: catalog token '<|eot_id|>'
+    """
+
+    def table(screen: "Screen") -> None:
+        from catalog.output import lookups
+
+        lookups.token_table(
+            screen, catalog.stream.token_groups(text, regex=regex, model=model, most=lookups.most_answers(screen))
+        )
+
+    out.stream(TokenRow, catalog.stream.token(text, regex=regex, model=model), table)
