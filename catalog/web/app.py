@@ -55,7 +55,7 @@ def _queue_of(here: Address) -> str:
         here = Address.parse(here.get("on"))
     if here.path.startswith("/model/"):
         return "whole vocabularies" if here.get("tab") in ("relatives", "scripts") else "quick"
-    if here.path == "/sql" or (here.path == "/search" and search.scans_tokens(here)):
+    if here.path == "/sql" or (here.path == "/search" and not search.is_quick(here)):
         return "bounded queries"
     if here.path in ("/compare", "/decode", "/conflicts", "/free"):
         return "whole vocabularies"

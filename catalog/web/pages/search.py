@@ -23,13 +23,15 @@ from catalog.web.visit import Visit, refusal_shown_on
 
 _ANSWERS_ON_A_PAGE = 100
 _MATCHES_ON_A_PAGE = 200
+_FEW_IDS = 10
 _TOKENS_ON_A_PAGE = 300
 _FEWEST_IDS_ON_A_PAGE = 25
 
 
-def scans_tokens(here: Address) -> bool:
-    text = here.get("q")
-    return len(text) <= MAX_PATTERN_CHARACTERS and bool(here.get("regex") or here.get("token") or not id_items(text))
+def is_quick(here: Address) -> bool:
+    """A few ids are looked up in an index. A text is looked for in every token."""
+    items = id_items(here.get("q")[:MAX_PATTERN_CHARACTERS])
+    return 0 < len(items) <= _FEW_IDS and not (here.get("regex") or here.get("token"))
 
 
 def _table(answers: Sequence[Answer]) -> Table:
