@@ -10,19 +10,10 @@ from catalog.reports.blocks import read_blocks
 from catalog.reports.selecting import among, of_models
 from catalog.store import schema
 from catalog.vocabulary.scripts import RESERVED, count_scripts
-from catalog.vocabulary.tokens import Token, text_of
+from catalog.vocabulary.tokens import text_of
 
 
-def scripts_of_block(tokens: list[Token]) -> Counter[str]:
-    """Markers such as <|im_end|> say nothing about a model's languages, so they are counted apart."""
-    return (
-        Counter({RESERVED: len(tokens)})
-        if tokens[0].reserved
-        else count_scripts(text_of(token.data) for token in tokens)
-    )
-
-
-def _scripts_of_layers(connection: Connection, layer_ids: set[int]) -> dict[int, Counter[str]]:
+def scripts_of_layers(connection: Connection, layer_ids: set[int]) -> dict[int, Counter[str]]:
     members = schema.layer_blocks.c
     layers_with: dict[int, list[int]] = defaultdict(list)
     for block_id, layer_id in connection.execute(
@@ -43,7 +34,7 @@ def scripts(connection: Connection, names: Sequence[str]) -> Iterator[ScriptRow]
     query = select(models.name, base.scalar_subquery(), schema.vocabularies.c.reserved_count)
     query = query.join_from(schema.models, schema.vocabularies).where(*of_models(connection, models.name, names))
     chosen = connection.execute(query.order_by(models.name)).all()
-    layers = _scripts_of_layers(connection, {layer_id for _, layer_id, _ in chosen})
+    layers = scripts_of_layers(connection, {layer_id for _, layer_id, _ in chosen})
     for name, layer_id, reserved in chosen:
         # Markers such as <|im_end|> say nothing about a model's languages, so they are counted apart.
         counts = layers[layer_id] + Counter({RESERVED: reserved})

@@ -1,12 +1,19 @@
 """Where a page is. All its state is in its address."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
-from urllib.parse import parse_qsl, quote, unquote, urlencode
+from urllib.parse import parse_qsl, quote, unquote
 
 from catalog.errors import UsageError
 
 _MOST_DIGITS = 12
+
+
+@lru_cache(maxsize=64)
+def _quoted(text: str) -> str:
+    """A page repeats the same few words in thousands of links."""
+    return quote(text, safe="/:,*")
 
 
 @dataclass(frozen=True)
@@ -20,8 +27,8 @@ class Address:
         return cls(unquote(path), tuple(parse_qsl(query, keep_blank_values=True)))
 
     def __str__(self) -> str:
-        query = urlencode(self.query, safe="/:,*", quote_via=quote)
-        return quote(self.path) + (f"?{query}" if query else "")
+        query = "&".join([f"{_quoted(name)}={_quoted(value)}" for name, value in self.query])
+        return _quoted(self.path) + (f"?{query}" if query else "")
 
     def get(self, name: str) -> str:
         """The last value, or an empty text."""

@@ -1,7 +1,7 @@
 """From a `Page` to HTML."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,7 @@ class Renderer:
     def __init__(self, *, offline: bool, **constants: object) -> None:
         """Offline, an address follows the `#` of the file's own."""
         self._prefix = "#" if offline else ""
+        self._rendered: dict[Hashable, Markup] | None = {} if offline else None
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(_FOLDER / "templates"),
             autoescape=True,
@@ -53,6 +54,7 @@ class Renderer:
         self._templates.globals |= {
             "offline": offline,
             "link": self._link,
+            "once_for": self._once_for,
             "model_link": lambda name, **query: self._link(model_address(name), **query),
             "is_mendable": is_mendable,
             "marks": strips.marks,
@@ -79,6 +81,14 @@ class Renderer:
     def _link(self, place: Address | str, **query: object) -> Markup:
         address = Address(place) if isinstance(place, str) else place
         return escape(f"{self._prefix}{address.but(**query)}")
+
+    def _once_for(self, *facts: Hashable, caller: Callable[[], Markup]) -> Markup:
+        """For a part of a page that shows only these facts. Most are the same in all of a report's fine-tunes."""
+        if self._rendered is None:
+            return caller()
+        if facts not in self._rendered:
+            self._rendered[facts] = caller()
+        return self._rendered[facts]
 
     def render(self, page: Page, lists: NameLists | None = None) -> str:
         """Without `lists`, every list of models is in the page, however long."""

@@ -6,8 +6,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from catalog.output.folding import ends
-from catalog.output.visible import visible
+from catalog.output.visible import counted, visible
 from catalog.reports.id_maps import UNKNOWN, IdMap, Stretch
+from catalog.vocabulary.ranges import span_label
 
 _MIXED = "mixed"
 _MOST_MARKS = 80
@@ -29,9 +30,19 @@ class Mark(NamedTuple):
         return self.last - self.first + 1
 
     @property
-    def weight(self) -> int:
-        """Its width where the strip is not to scale. The style sheet has a class for each."""
-        return min(_HEAVIEST, 1 + self.size.bit_length() // 2)
+    def ids(self) -> str:
+        return span_label(self.first, self.last)
+
+    @property
+    def classes(self) -> str:
+        """`w1` to `w9` give its width where the strip is not to scale."""
+        weight = min(_HEAVIEST, 1 + self.size.bit_length() // 2)
+        return f"{self.kind} w{weight}" + (" unlearnt" if self.untrained * 2 > self.size else "")
+
+    @property
+    def title(self) -> str:
+        untrained = f" · {self.untrained:,} untrained" if self.untrained else ""
+        return f"{self.ids.replace('-', '–')} · {counted(self.size, 'id')} · {self.kind}{untrained}"
 
 
 def _label(run: Sequence[Stretch]) -> str:
