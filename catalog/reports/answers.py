@@ -1,37 +1,19 @@
-"""The rows of `id` and `token`, with the models that agree joined. The work follows the distinct tokens."""
+"""The groups of `id` and `token` for a server, which keeps the roster and so need not look up each token's models."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from functools import cache
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
-from catalog.records import TokenRow
-from catalog.reports.blocks import read_blocks
+from catalog.records import TokenGroup
+from catalog.reports.holders import Holders, Names
 from catalog.reports.roster import Roster
 from catalog.reports.selecting import among
+from catalog.reports.token_groups import token_groups
 from catalog.store import schema
 from catalog.vocabulary.ranges import Span, join_spans
-from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS, text_of
-
-
-class Answer(NamedTuple):
-    """One token at one id, and the models that have it there with just these roles."""
-
-    token_id: int | None
-    piece: str
-    text: str | None
-    kind: str
-    roles: tuple[str, ...]
-    models: list[str]
-
-    @property
-    def reserved(self) -> bool:
-        return self.kind in RESERVED_KINDS
-
-    def rows(self) -> Iterator[TokenRow]:
-        for model in self.models:
-            yield TokenRow(model, self.token_id, self.piece, self.text, self.kind, self.reserved, self.roles)
+from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS
 
 
 class Among(NamedTuple):
@@ -50,41 +32,48 @@ class Among(NamedTuple):
         return {block_id for layer in layers for block_id in layout.blocks[layer]}
 
 
-def _answers(scope: Among, tokens: Iterable[tuple[int, int | None, str, str | None, str]]) -> list[Answer]:
-    """From (block, id, piece, text, kind)."""
-    roster = scope.roster
-    agreeing: dict[tuple[int | None, str, str | None, str, tuple[str, ...]], list[str]] = defaultdict(list)
-    for block_id, token_id, piece, text, kind in tokens:
-        if scope.reserved and kind not in RESERVED_KINDS:
-            continue
-        for layer in roster.layers_with.get(block_id, ()):
-            for roles_id, holders in roster.holders[layer].items():
-                if names := holders if scope.models is None else scope.models.intersection(holders):
-                    roles = roster.roles[roles_id].get(piece if token_id is None else token_id, ())
-                    agreeing[token_id, piece, text, kind, roles] += names
-    return [Answer(*token, sorted(names)) for token, names in agreeing.items()]
+class _RosterHolders(Holders):
+    def __init__(self, connection: Connection, scope: Among) -> None:
+        super().__init__(connection)
+        self._scope = scope
+
+    def names(self, block_ids: Collection[int]) -> dict[int, Names]:
+        roster, chosen, _ = self._scope
+
+        @cache
+        def holders(layers: tuple[int, ...]) -> Names:
+            names = Names().union(*map(roster.holders.__getitem__, layers))
+            return names if chosen is None else names & chosen
+
+        found = ((block_id, holders(tuple(roster.layers_with.get(block_id, ())))) for block_id in block_ids)
+        return {block_id: names for block_id, names in found if names}
 
 
-def at_ids(connection: Connection, scope: Among, ids: Collection[int]) -> list[Answer]:
+def _groups(connection: Connection, scope: Among, condition: ColumnElement[bool]) -> list[TokenGroup]:
+    tokens, where = schema.block_tokens.c, [condition]
+    if scope.reserved:
+        where.append(tokens.kind.in_([KINDS.index(kind) for kind in RESERVED_KINDS]))
+    if scope.models is not None:
+        # Adding 0 keeps SQLite on the index that the condition has.
+        where.append(among(tokens.block_id + 0, scope.block_ids()))
+    return list(token_groups(connection, _RosterHolders(connection, scope), where))
+
+
+def at_ids(connection: Connection, scope: Among, ids: Collection[int]) -> list[TokenGroup]:
     """By id, and then the reserved tokens and the commonest first."""
-    blocks = read_blocks(connection, scope.block_ids(), ids)
-    found = _answers(scope, ((block, t.id, t.piece, text_of(t.data), t.kind) for block, own in blocks for t in own))
-    return sorted(found, key=lambda a: (a.token_id, not a.reserved, -len(a.models), a.models[0]))
+    found = _groups(connection, scope, among(schema.block_tokens.c.token_id, ids))
+    return sorted(found, key=lambda group: (group.token_id, not group.reserved, -len(group.models), min(group.models)))
 
 
-def with_text(connection: Connection, scope: Among, texts: Sequence[str]) -> list[Answer]:
+def with_text(connection: Connection, scope: Among, texts: Sequence[str]) -> list[TokenGroup]:
     """The tokens that have one of these as their piece or their text, in the order of the texts."""
-    tokens = schema.block_tokens.c
-    query = select(*tokens["block_id", "token_id", "piece", "text", "kind"])
-    rows = connection.execute(query.where(tokens.piece.in_(texts)).union(query.where(tokens.text.in_(texts))))
-    found = _answers(
-        scope, ((block, token_id, piece, text, KINDS[kind]) for block, token_id, piece, text, kind in rows)
-    )
+    tokens, places = schema.block_tokens.c, {text: at for at, text in enumerate(texts)}
 
-    def place(answer: Answer) -> int:
-        return texts.index(answer.text if answer.text in texts else answer.piece)
+    def order(group: TokenGroup) -> tuple[int, bool, int]:
+        place = places[group.text] if group.text in places else places[group.piece]
+        return place, group.token_id is None, -len(group.models)
 
-    return sorted(found, key=lambda a: (place(a), a.token_id is None, -len(a.models), a.token_id, a.models[0]))
+    return sorted(_groups(connection, scope, tokens.piece.in_(texts) | tokens.text.in_(texts)), key=order)
 
 
 def listed_spans(connection: Connection, scope: Among, spans: Sequence[Span]) -> list[Span]:

@@ -12,9 +12,6 @@ from catalog.reports.selecting import among
 from catalog.store import schema
 from catalog.vocabulary.model import id_space
 
-RolesByToken = dict[int | str | None, tuple[str, ...]]
-"""By id or, for a name without an id, by piece."""
-
 
 class Member(NamedTuple):
     """A model's sizes, and the ids of its shared parts: within one catalog, equal ids mean equal parts."""
@@ -55,34 +52,22 @@ def _members(connection: Connection, names: Sequence[str]) -> dict[str, Member]:
     return {row.name: Member(*row) for row in rows}
 
 
-def _roles(connection: Connection, list_ids: set[int | None]) -> dict[int | None, RolesByToken]:
-    claims = schema.roles.c
-    query = select(*claims["list_id", "token_id", "piece", "role"]).where(among(claims.list_id, list_ids))
-    found: dict[int | None, RolesByToken] = {list_id: {} for list_id in list_ids}
-    for list_id, token_id, piece, role in connection.execute(query.distinct().order_by(claims.role)):
-        own, token = found[list_id], piece if token_id is None else token_id
-        if role not in own.get(token, ()):
-            own[token] = (*own.get(token, ()), role)
-    return found
-
-
 class Roster:
     """Of some models in one catalog. No names means all of them."""
 
     def __init__(self, connection: Connection, names: Sequence[str] = ()) -> None:
         self.members = _members(connection, names)
         self.layout = layout_of(connection, names)
-        self.roles = _roles(connection, {member.roles_id for member in self.members.values()})
         self.layers_with: dict[int, list[int]] = defaultdict(list)
         """By block."""
-        self.holders: dict[int, dict[int | None, list[str]]] = defaultdict(lambda: defaultdict(list))
-        """By layer, and then by the list of roles: the models that give the same answer about any of its tokens."""
+        self.holders: dict[int, list[str]] = defaultdict(list)
+        """By layer."""
         for layer, block_ids in self.layout.blocks.items():
             for block_id in block_ids:
                 self.layers_with[block_id].append(layer)
         for name, layers in self.layout.layers.items():
             for layer in layers:
-                self.holders[layer][self.members[name].roles_id].append(name)
+                self.holders[layer].append(name)
 
     def base_of(self, name: str) -> int | None:
         """The layer of its ordinary tokens, if they are known."""
@@ -91,7 +76,14 @@ class Roster:
 
 def roster_stamp(connection: Connection) -> bytes:
     """Changes whenever a model comes, goes, is renamed or is read again. It costs far less than a roster."""
-    models = schema.models.c
-    each = func.printf("%s %d %d %f", models.name, models.vocabulary_id, schema.revisions.c.state_id, models.read_at)
-    query = select(func.group_concat(each)).select_from(schema.models.join(schema.revisions, schema.is_head))
-    return hashlib.sha256((connection.scalar(query) or "").encode()).digest()
+    # SQLite's own count of other programs' commits means something only within one connection.
+    version = connection.exec_driver_sql("PRAGMA data_version").scalar()
+    if connection.info.get("stamped_version") != version:
+        models = schema.models.c
+        each = func.printf(
+            "%s %d %d %f", models.name, models.vocabulary_id, schema.revisions.c.state_id, models.read_at
+        )
+        query = select(func.group_concat(each)).select_from(schema.models.join(schema.revisions, schema.is_head))
+        stamp = hashlib.sha256((connection.scalar(query) or "").encode()).digest()
+        connection.info.update(stamped_version=version, stamp=stamp)
+    return bytes(connection.info["stamp"])

@@ -58,6 +58,7 @@ class Renderer:
             "model_link": lambda name, **query: self._link(model_address(name), **query),
             "is_mendable": is_mendable,
             "marks": strips.marks,
+            "sorted": sorted,
             "steps": wording.steps,
             "KIND_MEANINGS": wording.KIND_MEANINGS,
             "STEP_KEYS": STEP_KEYS,

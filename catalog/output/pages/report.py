@@ -105,7 +105,7 @@ def _search_data(overview: Overview) -> dict[str, Any]:
         "models": models,
         "layers": {layer: layout.blocks[layer] for layer in layout.reserved},
         "blocks": {block_id: list(map(_token_data, tokens)) for block_id, tokens in overview.reserved.items()},
-        "roles": {list_id or 0: list(roles.items()) for list_id, roles in roster.roles.items()},
+        "roles": {list_id or 0: list(roles.items()) for list_id, roles in overview.roles.items()},
     }
 
 

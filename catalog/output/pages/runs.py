@@ -5,28 +5,28 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
-from catalog.reports.answers import Answer
+from catalog.records import TokenGroup
 from catalog.vocabulary.ranges import families
 
 
 class Run(NamedTuple):
     """The answers at its first id and at its last, in the same order."""
 
-    first: list[Answer]
-    last: list[Answer]
+    first: list[TokenGroup]
+    last: list[TokenGroup]
 
     @property
     def size(self) -> int:
         return (self.last[0].token_id or 0) - (self.first[0].token_id or 0) + 1
 
 
-def _goes_on(before: Answer, answer: Answer) -> bool:
+def _goes_on(before: TokenGroup, answer: TokenGroup) -> bool:
     if not answer.reserved or (before.kind, before.roles, before.models) != (answer.kind, answer.roles, answer.models):
         return False
     return len(list(families([(a.token_id or 0, a.piece, a.kind) for a in (before, answer)]))) == 1
 
 
-def runs(answers: Iterable[Answer]) -> list[Run]:
+def runs(answers: Iterable[TokenGroup]) -> list[Run]:
     """From answers in id order. A name without an id is a run of its own."""
     found: list[Run] = []
     for token_id, group in groupby(answers, attrgetter("token_id")):

@@ -21,6 +21,7 @@ from catalog.reports.roster import Roster
 from catalog.reports.scripts import scripts
 from catalog.reports.similar import similar
 from catalog.reports.target import Target
+from catalog.reports.token_groups import rows_of
 from catalog.store import views
 from catalog.vocabulary.limits import MAX_ID
 from catalog.web.replies import wants_rows
@@ -64,7 +65,7 @@ def _tokens(visit: Visit, target: Target) -> Page | Address:
         return here.but(id=None, page=number, mark=wanted)
     page = Page(here, "model_tokens.html", f"Tokens of {target.name}")
     ids = page.paged_ids(spans, _TOKENS_ON_A_PAGE)
-    rows = [row for answer in at_ids(target.connection, scope, ids) for row in answer.rows()]
+    rows = list(rows_of(at_ids(target.connection, scope, ids)))
     if page.next_rows is None and target.row.partial:
         rows += token_rows(target.connection, views.tokens.c.model == target.name, views.tokens.c.token_id.is_(None))
     page.facts["tokens"], page.rows = rows, lambda: Table.of(TokenRow, rows)

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
-from itertools import chain
 
 from catalog.errors import UsageError
 from catalog.output.pages.addresses import Address, model_address
 from catalog.output.pages.page import Page, Table, count_ids
 from catalog.output.pages.runs import Run, runs
-from catalog.records import TokenRow, Unlisted
+from catalog.records import TokenGroup, TokenRow, Unlisted
 from catalog.reports import lookup
-from catalog.reports.answers import Among, Answer, at_ids, listed_spans, with_text
+from catalog.reports.answers import Among, at_ids, listed_spans, with_text
 from catalog.reports.bounded_queries import MAX_MATCHES, MAX_PATTERN_CHARACTERS, SECONDS
 from catalog.reports.history import PastName
+from catalog.reports.token_groups import rows_of
 from catalog.vocabulary.ranges import Span
 from catalog.vocabulary.tokens import KINDS
 from catalog.web import notes
@@ -34,8 +34,8 @@ def is_quick(here: Address) -> bool:
     return 0 < len(items) <= _FEW_IDS and not (here.get("regex") or here.get("token"))
 
 
-def _table(answers: Sequence[Answer]) -> Table:
-    return Table.of(TokenRow, chain.from_iterable(answer.rows() for answer in answers))
+def _table(answers: Sequence[TokenGroup]) -> Table:
+    return Table.of(TokenRow, rows_of(answers))
 
 
 def _model_options(visit: Visit) -> list[list[str]]:
@@ -97,7 +97,7 @@ def _by_pattern(visit: Visit, page: Page, scope: Among, pattern: str) -> None:
     page.rows = lambda: _table([a for a in with_text(visit.connection, scope, list(shown)) if a.piece in shown])
 
 
-def _by_text(visit: Visit, page: Page, scope: Among, texts: list[str], exact: list[Answer]) -> None:
+def _by_text(visit: Visit, page: Page, scope: Among, texts: list[str], exact: list[TokenGroup]) -> None:
     found = [text for text in texts if any(text in (answer.piece, answer.text) for answer in exact)]
     page.commands = [
         ["token", *model, *(["--"] if text.startswith("-") else []), text]
