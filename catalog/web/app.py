@@ -107,4 +107,4 @@ def build_app(holdings: Holdings, own_names: Iterable[str]) -> Starlette:
             yield
 
     routes = [Route("/assets/{name}", asset), Route("/{path:path}", page)]
-    return Starlette(routes=routes, middleware=[Middleware(Guard, own_names)], lifespan=lifespan)
+    return Starlette(routes=routes, middleware=[Middleware(Guard, own_names=own_names)], lifespan=lifespan)
