@@ -4,7 +4,6 @@ import logging
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from catalog.repair.staging import (
     staging_folder,
     store_holding,
     sync_folder,
-    write_files,
+    writing_meanwhile,
 )
 from catalog.sources import names
 from catalog.sources.files import File, local_file
@@ -138,17 +137,8 @@ def write_model(
         large = [name for name, file in carried.items() if _WEIGHTS.fullmatch(name) or file.size > _LARGE]
         linked = [name for name in large if _link(carried[name], staged / name)]
         copied = {name: file for name, file in carried.items() if name not in linked}
-        with ThreadPoolExecutor(1) as pool:
-            verdict = pool.submit(verify)
-
-            def advance(done: int, total: int) -> None:
-                if verdict.done():
-                    verdict.result()
-                if progress:
-                    progress(done, total)
-
-            write_files({**copied, **changed}, staged, advance)
-            verdict.result()
+        with writing_meanwhile({**copied, **changed}, staged, progress):
+            verify()
     if linked and not original.is_gguf:
         log.info("the weights in %s are links to the source's; save new weights to another folder", output)
     elif linked:

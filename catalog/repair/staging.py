@@ -4,7 +4,9 @@ import os
 import secrets
 import shutil
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +18,7 @@ from catalog.sources.hub import cache
 from catalog.sources.local.walk import UNFINISHED_FOLDER
 
 Progress = Callable[[int, int], None]
-"""Is told the bytes written, of a total."""
+"""Is told the bytes written, of a total, by the thread that writes them."""
 
 _CHUNK = 8 * 2**20
 _FLUSHED_AT_ONCE = 64 * 2**20
@@ -130,3 +132,23 @@ def write_files(files: Mapping[str, File], folder: Path, progress: Progress | No
         _copy(file, folder / name, advance)
         written[name] = replace(local_file(folder / name, name, file.origin), given=file.given)
     return written
+
+
+@contextmanager
+def writing_meanwhile(files: Mapping[str, File], folder: Path, progress: Progress | None) -> Iterator[None]:
+    """Another thread writes the files while the block runs, and is stopped if that raises."""
+    stopped = threading.Event()
+
+    def advance(done: int, total: int) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        if progress:
+            progress(done, total)
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            writing = pool.submit(write_files, files, folder, advance)
+            yield
+            writing.result()
+        finally:
+            stopped.set()
