@@ -68,6 +68,8 @@ def rewriting(root, gigabytes):
             ratio = statistics.median(run[name].seconds / run[yardstick].seconds for run in runs)
             show(f"{name} in a {gigabytes:g} GB GGUF / {yardstick}", ratio, limit)
         show(f"Peak memory of that {name}", max(run[name].megabytes for run in runs), 300, "MB")
+    shutil.rmtree(output)
+    model.unlink()
     for name in works:
         show(f"One run of {name}", statistics.median(run[name].seconds for run in runs), unit="s")
 
