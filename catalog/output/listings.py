@@ -24,11 +24,15 @@ def _finding_counts(errors: int, warnings: int) -> str:
 def ingest_table(screen: Screen, rows: Sequence[IngestRow]) -> None:
     # What needs attention is never cut off.
     rows = sorted(rows, key=lambda row: (row.status not in ("failed", "missing"), row.status == "unchanged"))
+    shown = rows if screen.everything or len(rows) <= ROW_LIMIT else [r for r in rows if r.status != "unchanged"]
     lines = (
         [r.model, word(r.status), r.format or "", number(r.token_count), _finding_counts(r.errors, r.warnings)]
-        for r in rows
+        for r in shown
     )
-    screen.table(["model", "status", "format", "tokens", "findings"], lines, right=["tokens"])
+    if shown:
+        screen.table(["model", "status", "format", "tokens", "findings"], lines, right=["tokens"])
+    if len(shown) < len(rows):
+        screen.say(f"{counted(len(rows) - len(shown), 'unchanged model')}; --all lists them", "dim")
 
 
 def models_table(screen: Screen, rows: Sequence[ModelRow]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 TEMPLATE_FOLDER = "additional_chat_templates"
 OLLAMA_PARAMS = "ollama_params.json"
@@ -42,6 +43,8 @@ def is_companion(name: str) -> bool:
     return _COMPANION.fullmatch(name) is not None
 
 
+# A scan of many models asks about the same few names again and again.
+@lru_cache(maxsize=1024)
 def is_base(name: str) -> bool:
     """A conventional name for a base vocabulary."""
     return _BASE.fullmatch(name) is not None and not is_companion(name) and not is_never_vocabulary(name)

@@ -43,8 +43,10 @@ class _Task:
         if self.recipe.options.name or folder.error:
             return True
         origins = {folder.origin, *(file.origin for file in folder.files)}
+        if any(entry.origin in origins for entry in self.waiting):
+            return True
         archives = tuple(f"{file.origin}/" for file in folder.files if file.given or names.is_archive(file.name))
-        return any(entry.origin in origins or entry.origin.startswith(archives) for entry in self.waiting)
+        return any(entry.origin.startswith(archives) for entry in self.waiting)
 
 
 class _Units:

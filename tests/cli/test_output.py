@@ -205,3 +205,10 @@ def test_a_lookup_imports_nothing_that_it_does_not_need(samples):
     assert "[BOS]" in done.stdout
     slow = {"alembic", "jinja2", "numpy", "rich", "tokenizers", "catalog.formats", "catalog.reports.resolver"}
     assert slow.intersection(done.stderr.split()) == set()
+
+
+def test_a_long_rescan_lists_only_what_changed(cli, monkeypatch):
+    monkeypatch.setattr("catalog.output.listings.ROW_LIMIT", 3)
+    cli("ingest", "--samples")
+    lines = cli("ingest", "--samples", write("mine.json", {"<a>": 7})).stdout.splitlines()
+    assert (lines[2].split()[:2], lines[3:]) == (["mine", "added"], ["5 unchanged models; --all lists them"])

@@ -29,7 +29,7 @@ def is_repository(path: str, subfolders: Collection[str]) -> bool:
 
 
 def snapshot_of(path: Path) -> Path | None:
-    for candidate in (path, *path.parents):
+    for candidate in (path, *path.parents) if "snapshots" in path.parts else ():
         if candidate.parent.name == "snapshots" and candidate.parent.parent.name.startswith(_PREFIX):
             return candidate
     return None

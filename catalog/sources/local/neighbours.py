@@ -9,10 +9,10 @@ from catalog.sources.files import File, local_file, printable_path
 from catalog.sources.size_files import size_files
 
 
-def _files_at(path: Path, origin: str, relative: str) -> list[File]:
+def _files_at(path: str, origin: str, relative: str) -> list[File]:
     if "://" in origin and origin.count("/") < 4:
         return []  # The top of a snapshot in the Hub's cache, whose neighbours are other snapshots.
-    folder = Path(os.path.normpath(path / relative))
+    folder = Path(os.path.normpath(Path(path, relative)))
     try:
         found = sorted(folder.iterdir())
     except OSError:
@@ -25,4 +25,4 @@ def _files_at(path: Path, origin: str, relative: str) -> list[File]:
 
 def local_size_files(path: str, origin: str) -> list[File]:
     """`origin` is the folder's path, or its address if it lies in the Hub's cache."""
-    return size_files(Path(path).name, partial(_files_at, Path(path), origin))
+    return size_files(path.rpartition(os.sep)[2], partial(_files_at, path, origin))
