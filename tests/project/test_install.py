@@ -1,6 +1,7 @@
 """Installed outside the checkout. The dependencies are those of the test environment, so no network is needed."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.models import chat_model
+from tests.reports.encodable import chat_model
+from tests.serving import Client
 
 ROOT = Path(__file__).parents[2]
 
@@ -42,3 +44,15 @@ def test_installed_command(packaged, tmp_path):
     assert "[BOS]" in run("site/bin/catalog", "id", 32000, **installed)
     run("site/bin/catalog", "report", "-o", "report.html", **installed)
     assert "Id maps" in Path("report.html").read_text()
+    run("site/bin/catalog", "ingest", "--known", **installed)
+    assert "known/qwen-2.5" in run("site/bin/catalog", "id", 151645, **installed)
+    assert "1 token" in run("site/bin/catalog", "encode", "m", "--text", "<|im_end|>", **installed)
+    command = ["site/bin/catalog", "serve", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **installed) as server:
+        try:
+            site = Client(server.stdout.readline().split()[2])
+            page = site.get("/model/m").text
+            assets = re.findall(r'(?:src|href)="(/[^"]+\.(?:css|js))', page)
+            assert ("im_end" in page, {site.get(asset).status for asset in assets}) == (True, {200})
+        finally:
+            server.terminate()
