@@ -95,6 +95,9 @@ def list_tokens(draft: Draft, tokens: Sequence[AddedToken], renames: Mapping[str
     # A new added_tokens_decoder would make loaders ignore the two older files, so none is started.
     if with_decoder:
         put_in_decoder(draft, tokens)
+    # A class appends tokens of its own, such as T5's extra ids, after the listed ones. So a first list must have them.
+    if not (whole_files or with_decoder or draft.has(ADDED_TOKENS)):
+        tokens = [*(token for token in model.appended_by_class if token.content not in renames), *tokens]
     if draft.has(ADDED_TOKENS) or not (whole_files or with_decoder):
         ids = draft.json(ADDED_TOKENS)
         rename_keys(ids, renames)

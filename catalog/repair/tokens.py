@@ -50,6 +50,14 @@ class ModelTokens:
     def added(self) -> list[AddedToken]:
         return added_tokens(self.definition)
 
+    @property
+    def appended_by_class(self) -> list[AddedToken]:
+        """Past the base file's last entry. Only for a model in which no file lists added tokens."""
+        base = self.model.weight_sources.subject.base if self.model.weight_sources else None
+        in_base = base.table.id_by_piece if base else {}
+        last_id = max(filter(None, map(self.id_of, in_base)), default=0)
+        return [AddedToken(token_id, piece) for token_id, piece in self.reserved.items() if token_id > last_id]
+
     def encoded(self, texts: Sequence[str]) -> list[list[int]] | None:
         """None if the model cannot encode."""
         with suppress(CannotEncodeError), closing(BoundedEncoder()) as encoder:

@@ -349,6 +349,7 @@ SOUND = {
     "tied in the text config": stored(UNTIED | {"text_config": TIED}),
     "a tied copy, rounded": stored(TIED, head=EMBEDDING.astype(np.float16)),
     "an untied head": stored(UNTIED, head=EMBEDDING * 2),
+    "a stand-in embedding": stored(LLAMA, EMBEDDING * 0),
     "idle zero rows": stored(TIED, with_rows([399, 5, 410], 0)) | template("<|endoftext|>" + CHATML),
     "an image token's row": IMAGE
     | template("<|image_pad|>" + CHATML)

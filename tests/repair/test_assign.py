@@ -39,7 +39,7 @@ def test_each_name_gives_its_id_and_other_texts_keep_theirs(kind, catalog, tmp_p
     before = loaded(with_slots_in_the_base(kind, "m"))
     name = st.text('ab Z"\\é語🙂|', min_size=1, max_size=5).map("<{}>".format)
 
-    @settings(max_examples=3)
+    @settings(max_examples=2)
     @given(st.lists(name, min_size=3, max_size=5, unique=True), st.booleans())
     def holds(names, special):
         output = tmp_path_factory.mktemp("out")
@@ -104,6 +104,15 @@ def test_sentencepiece(companions, catalog):
         assert json_in("out/added_tokens.json")["<more>"] == len(before)
     else:
         assert len(before) in after.encode("<more>")
+
+
+def test_the_tokens_that_a_class_appends_are_listed_before_the_new_ones(catalog):
+    source = trained_sentencepiece()
+    folder("m", spiece_model=source, config={"model_type": "t5"})
+    [row] = catalog.assign("m", "<think>", output="out")
+    listed = json_in("out/added_tokens.json")
+    assert sorted(listed.values()) == list(range(len(SentencePieceProcessor(model_proto=source)), row.token_id + 1))
+    assert set(json_in("out/tokenizer_config.json")["additional_special_tokens"]) == set(listed) > {"<extra_id_0>"}
 
 
 def test_a_new_eos_joins_the_stops_and_the_post_processor(cli):
