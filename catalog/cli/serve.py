@@ -1,5 +1,6 @@
 """`catalog serve`."""
 
+import gc
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -19,4 +20,6 @@ def serve(
 
     Example: catalog serve --port 8000
     """
+    # Other commands end before their garbage matters.
+    gc.set_threshold(50_000, 20, 20)
     catalog.serve(host, port, ready=lambda address: print(f"Serving at {address} until Ctrl-C", flush=True))

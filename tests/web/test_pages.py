@@ -192,12 +192,12 @@ def test_every_link_leads_to_a_page_in_which_tokens_stay_text(site):
 
 
 def test_a_long_list_of_models_has_a_page_of_its_own(catalog):
-    catalog.ingest(*(write(f"m{n}.json", {"<a>": 900}) for n in range(120)))
+    catalog.ingest(*(write(f"m{n}.json", {"<a>": 900}) for n in range(125)))
     with served(catalog.path) as site:
-        [address] = site.get("/search", q="900").links("and 116 more")
-        assert len({link for link in site.get(address).links() if link.startswith("/model/")}) == 120
-        [group] = site.get("/").links("All 120")
-        assert site.get(group).body.count('class="strip"') == 100
-        assert site.get(site.get(group).links("Next")[0]).body.count('class="strip"') == 20
+        [address] = site.get("/search", q="900").links("and 121 more")
+        assert len({link for link in site.get(address).links() if link.startswith("/model/")}) == 125
+        [group] = site.get("/").links("All 125")
+        assert site.get(group).body.count('class="strip"') == 120
+        assert site.get(site.get(group).links("Next")[0]).body.count('class="strip"') == 5
         catalog.remove("m7")
         assert site.get(address).status == 404

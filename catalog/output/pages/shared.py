@@ -19,11 +19,11 @@ from catalog.weights.states import STATES
 
 MapsOf = Callable[[Sequence[str]], Mapping[str, IdMap]]
 
-_MAPS_ON_A_PAGE = 100
+_MAPS_ON_A_PAGE = 120
 _MAPS_OF_A_LARGE_GROUP = 10
 _MODELS_ON_A_PAGE = 200
 _FINDINGS_ON_A_PAGE = 50
-_RANGES_ON_A_PAGE = 200
+_RANGES_ON_A_PAGE = 40
 _UNTRAINED_SHOWN = 20
 
 

@@ -21,7 +21,7 @@ from catalog.web.replies import wants_rows
 from catalog.web.search_terms import id_items, reversed_item, spellings
 from catalog.web.visit import Visit, refusal_shown_on
 
-_ANSWERS_ON_A_PAGE = 100
+_ANSWERS_ON_A_PAGE = 50
 _MATCHES_ON_A_PAGE = 200
 _FEW_IDS = 10
 _TOKENS_ON_A_PAGE = 300
@@ -116,7 +116,7 @@ def _by_text(visit: Visit, page: Page, scope: Among, texts: list[str], exact: li
         page.facts["containing_count"] = len(others)
     except UsageError as error:
         notes.add([f"tokens that only contain the text are not shown: {error}"])
-    # One pager serves both lists, and an exact answer takes the room of two of the others.
+    # One pager serves both lists, and an exact answer takes the room of several of the others.
     room = _MATCHES_ON_A_PAGE // _ANSWERS_ON_A_PAGE
     pager = page.paged(len(exact) * room + len(others), _MATCHES_ON_A_PAGE)
     start, stop = (max(0, edge - len(exact) * room) for edge in (pager.start, pager.stop))

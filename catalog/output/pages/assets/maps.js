@@ -139,6 +139,7 @@ class IdMap {
         node.classList.toggle("whole-view", this.isZoomedTo(span));
       }
       const shown = strip.filter(({ node }) => !node.hidden);
+      if (strip.length) strip[0].node.parentNode.dataset.note = shown.length ? "" : `ends at id ${strip.at(-1).span[1]}`;
       if (!shown.length) continue;
       const edges = widened([...shown.map(({ span }) => x(span[0])), x(shown.at(-1).span[1] + 1)], width);
       shown.forEach(({ node }, at) => Object.assign(node.style, { left: `${edges[at]}px`, width: `${edges[at + 1] - edges[at]}px` }));
