@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Any
 
 from catalog.api.opened import Opened
-from catalog.api.places import Place, together
+from catalog.api.places import Place, as_strings
 from catalog.errors import UsageError
 from catalog.records import (
     ModelDetail,
@@ -76,11 +76,15 @@ class Looking(Opened):
         """Write the one-page report, of these models or of all."""
         from catalog.output.pages.report import write_report
         from catalog.reports.overview import overview
+        from catalog.reports.resolver import Resolver
 
         if self._database.is_at(path := Path(output)):
             raise UsageError(f"{path}: this is the catalog itself; write the report to another file")
-        with together(self._database, models) as (connection, names):
-            return write_report(overview(connection, names), path, self.path)
+        targets = as_strings(models)
+        with Resolver(self._database) as resolver:
+            files = [target for target in targets if resolver.is_files(target, stored_first=True)]
+            sources = files if files and files == targets else [str(self.path), *files]
+            return write_report(overview(*resolver.together(targets)), path, sources)
 
     def serve(self, host: str = "127.0.0.1", port: int = 8000, *, ready: Callable[[str], None] | None = None) -> None:
         """Serve the catalog to browsers, read-only, until the process is interrupted. `ready` is told the address."""

@@ -41,12 +41,16 @@ class _RosterHolders(Holders):
         roster, chosen, _ = self._scope
 
         @cache
-        def holders(layers: tuple[int, ...]) -> Names:
-            names = Names().union(*map(roster.holders.__getitem__, layers))
-            return names if chosen is None else names & chosen
+        def in_any(*layers: int) -> Names:
+            return Names().union(*map(roster.holders.__getitem__, layers))
 
-        found = ((block_id, holders(tuple(roster.layers_with.get(block_id, ())))) for block_id in block_ids)
-        return {block_id: names for block_id, names in found if names}
+        found = {}
+        for block_id in block_ids:
+            layers = roster.layers_with.get(block_id, [])
+            names = roster.holders[layers[0]] if len(layers) == 1 else in_any(*layers)
+            if names := names if chosen is None else names & chosen:
+                found[block_id] = names
+        return found
 
 
 def _groups(connection: Connection, scope: Among, condition: ColumnElement[bool]) -> list[TokenGroup]:

@@ -53,7 +53,7 @@ def encode(models: Sequence[StoredTokenizer], texts: Sequence[Text], add_special
     return _rows([(able_to_encode(models), texts)], models, add_special)
 
 
-def _rendered(model: StoredTokenizer, chat: Mapping[str, Any], runner: TemplateRunner, now: datetime) -> Rendered:
+def render_chat(model: StoredTokenizer, chat: Mapping[str, Any], runner: TemplateRunner, now: datetime) -> Rendered:
     templates = model.templates
     # transformers picks its template in the same way.
     template = templates.get("tool_use" if chat.get("tools") and "tool_use" in templates else "default")
@@ -78,7 +78,7 @@ def encode_chat(models: Sequence[StoredTokenizer], chat: Mapping[str, Any], add_
     now = datetime.now()
     with closing(TemplateRunner()) as runner:
         for group in by_template.values():
-            text, error, _ = _rendered(group[0], chat, runner, now)
+            text, error, _ = render_chat(group[0], chat, runner, now)
             (by_error[error] if error else by_text[text]).extend(group)
     for error, group in by_error.items():
         if required := [model for model in group if model.required]:

@@ -3,16 +3,20 @@
 import logging
 import threading
 from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import select
 
 from catalog.errors import CannotEncodeError
 from catalog.records import EncodeRow
+from catalog.reports.encode import render_chat
 from catalog.reports.encoders import able_to_encode
 from catalog.reports.tokenizers import StoredTokenizer, tokens_at
 from catalog.store import schema
 from catalog.tokenizer.bounded import BoundedEncoder
+from catalog.tokenizer.templates import TemplateRunner
 from catalog.vocabulary.tokens import Token
 
 log = logging.getLogger(__name__)
@@ -43,6 +47,7 @@ class LoadedEncoders:
 
     def __init__(self) -> None:
         self._loaded: OrderedDict[object, BoundedEncoder] = OrderedDict()
+        self._templates = TemplateRunner()
         self._turn = threading.Lock()
         self._idle: threading.Timer | None = None
 
@@ -52,6 +57,20 @@ class LoadedEncoders:
                 self._idle.cancel()
             while self._loaded:
                 self._loaded.popitem()[1].close()
+            self._templates.close()
+            self._templates = TemplateRunner()
+
+    def prompt(self, model: StoredTokenizer, messages: Sequence[Mapping[str, str]]) -> str:
+        """What the model is given to continue: the messages in its chat template, and the opening of a reply."""
+        if not model.templates:
+            raise CannotEncodeError(f"{model.name} has no chat template")
+        with self._turn:
+            self._restart_idle_timer()
+            chat = {"messages": messages, "add_generation_prompt": True}
+            text, error, _ = render_chat(model, chat, self._templates, datetime.now())
+        if error:
+            raise CannotEncodeError(f"{model.name}: {error}")
+        return text
 
     def split(self, model: StoredTokenizer, text: str, add_special: bool) -> Split:
         able_to_encode([model])

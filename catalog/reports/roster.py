@@ -60,14 +60,15 @@ class Roster:
         self.layout = layout_of(connection, names)
         self.layers_with: dict[int, list[int]] = defaultdict(list)
         """By block."""
-        self.holders: dict[int, list[str]] = defaultdict(list)
-        """By layer."""
         for layer, block_ids in self.layout.blocks.items():
             for block_id in block_ids:
                 self.layers_with[block_id].append(layer)
+        holders: dict[int, list[str]] = defaultdict(list)
         for name, layers in self.layout.layers.items():
             for layer in layers:
-                self.holders[layer].append(name)
+                holders[layer].append(name)
+        self.holders = {layer: frozenset(names) for layer, names in holders.items()}
+        """By layer."""
 
     def base_of(self, name: str) -> int | None:
         """The layer of its ordinary tokens, if they are known."""

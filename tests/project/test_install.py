@@ -42,6 +42,8 @@ def test_installed_command(packaged, tmp_path):
     assert run(sys.executable, "-c", where, **installed).count(str(tmp_path / "site")) == 2
     run("site/bin/catalog", "ingest", "--samples", chat_model("m"), **installed)
     assert "[BOS]" in run("site/bin/catalog", "id", 32000, **installed)
+    examples = "from catalog.web.cookbook import examples; print(examples())"
+    assert "SELECT" in run(sys.executable, "-c", examples, **installed)
     run("site/bin/catalog", "report", "-o", "report.html", **installed)
     assert "Id maps" in Path("report.html").read_text()
     run("site/bin/catalog", "ingest", "--known", **installed)

@@ -155,8 +155,17 @@ def test_a_text_side_by_side(site):
     reply = site.get("/encode", text="é the\r\n<|im_end|>", m=["chat", "gptj-chat"])
     assert "chat 5 tokens é 2 the\\n <|im_end|>" in reply.text
     assert "gptj-chat cannot encode" in reply.text
-    assert reply.commands == ["catalog encode chat gptj-chat --text $'é the\\n<|im_end|>'"]
+    assert reply.commands == ["catalog encode chat --text $'é the\\n<|im_end|>'"]
     assert site.rows("/encode", text=" the<|im_end|>", m="chat")[0]["ids"] == [256, 401]
+
+
+def test_a_text_as_a_chat_message(site, cli, catalog_file):
+    reply = site.get("/encode", text="é", m=["chat", "base"], chat=1)
+    assert "base has no chat template" in reply.text
+    _, *arguments, _, chat = shlex.split(reply.commands[0])
+    [row] = json.loads(cli("--db", catalog_file, *arguments, "--json", stdin=chat).stdout)
+    assert site.rows("/encode", text="é", m="chat", chat=1) == [row]
+    assert row["ids"].count(400) == 2
 
 
 def test_ids_are_read(site):

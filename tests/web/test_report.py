@@ -34,6 +34,17 @@ def test_it_holds_each_set_of_tokens_once_and_no_ordinary_one(catalog, tmp_path)
         catalog.report(output=catalog.path)
 
 
+def test_it_names_the_catalog_only_if_its_models_come_from_there(catalog):
+    catalog.ingest(write("stored.json", {"<a>": 900}))
+    write("loose.json", {"<b>": 900})
+    for targets, sources in (
+        (["loose.json"], ["loose.json"]),
+        (["loose.json", "stored"], [catalog.path, "loose.json"]),
+    ):
+        text = catalog.report(*targets, output="report.html").read_text()
+        assert f"from {', '.join(f'<code>{source}</code>' for source in sources)}." in text
+
+
 def test_a_shared_byte_alphabet_makes_no_family(catalog, connection):
     large = [*ALPHABET.values(), *(f"x{n}" for n in range(3000))]
     for name, pieces in {"large": large, "larger": [*large, "y"], "alphabet": large[:260]}.items():

@@ -33,6 +33,8 @@ class Page:
     facts: dict[str, Any] = field(default_factory=dict)
     commands: list[list[str]] = field(default_factory=list)
     """The arguments of each `catalog` command that gives the same answer."""
+    stdin: str | None = None
+    """What those commands read."""
     pager: Pager | None = None
     rows: Callable[[], Table | ModelDetail] | None = None
     """What the first command prints for programs."""

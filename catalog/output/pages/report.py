@@ -10,7 +10,7 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -113,7 +113,8 @@ def _policy_hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-def write_report(overview: Overview, path: Path, catalog: Path) -> Path:
+def write_report(overview: Overview, path: Path, sources: Sequence[str]) -> Path:
+    """`sources` say where its models come from: the catalog's path, and targets that were read on the spot."""
     renderer, style, script = Renderer(offline=True), assets("page.css"), assets(*_SCRIPTS)
     html = renderer.fill(
         "report.html",
@@ -126,7 +127,7 @@ def write_report(overview: Overview, path: Path, catalog: Path) -> Path:
         policy=f"default-src 'none'; img-src data:; base-uri 'none'; form-action 'none'; "
         f"style-src {_policy_hash(style)}; script-src {_policy_hash(script)}",
         made=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
-        catalog=storable(str(catalog)),
+        sources=list(map(storable, sources)),
     )
     try:
         with written_whole(path) as unfinished:

@@ -78,5 +78,6 @@ def _shell_escape(character: str) -> str:
     return r"\n" if character == "\n" else "".join(rf"\x{byte:02x}" for byte in character.encode())
 
 
-def command_line(arguments: Sequence[str]) -> str:
-    return " ".join(["catalog", *map(_shell_word, arguments)])
+def command_line(arguments: Sequence[str], stdin: str | None = None) -> str:
+    line = " ".join(["catalog", *map(_shell_word, arguments)])
+    return line if stdin is None else f"{line} <<< {_shell_word(stdin)}"

@@ -1,5 +1,6 @@
 """A text as several models split it, and ids as each model reads them."""
 
+import json
 import time
 from collections import Counter, defaultdict
 
@@ -18,6 +19,7 @@ from catalog.web.replies import wants_rows
 from catalog.web.visit import Visit, refusal_shown_on
 
 MAX_TEXT_CHARACTERS = 10_000
+_LONGEST_PROMPT = 3 * MAX_TEXT_CHARACTERS
 MAX_IDS = 2000
 SECONDS_TO_DECODE = 60
 _CHARACTERS_OF_AN_ID = 20
@@ -34,7 +36,7 @@ def _suggested(visit: Visit) -> list[str]:
 
 def _encoding_models(visit: Visit, choices: list[str]) -> list[StoredTokenizer]:
     models = visit.resolver.tokenizers(choices) if choices else []
-    # One that was named and cannot encode says why in its own column.
+    # One that was named and cannot encode says why beside the others.
     able = able_to_encode([model for model in models if not model.required])
     models = [model for model in models if model.required or model in able]
     if len(models) > MOST_LOADED:
@@ -45,10 +47,28 @@ def _encoding_models(visit: Visit, choices: list[str]) -> list[StoredTokenizer]:
     return models
 
 
+def _split(visit: Visit, model: StoredTokenizer, text: str) -> Split:
+    encoders = visit.holdings.encoders
+    if visit.here.get("chat"):
+        text = short(encoders.prompt(model, _as_chat(text)), f"prompt of {model.name}", _LONGEST_PROMPT)
+    return encoders.split(model, text, add_special=bool(visit.here.get("special")))
+
+
+def _as_chat(text: str) -> list[dict[str, str]]:
+    return [{"role": "user", "content": text}]
+
+
+def _name_command(page: Page, choices: list[str], text: str) -> None:
+    source = ["--text", text]
+    if page.here.get("chat"):
+        source, page.stdin = ["--chat", "-", "--generation-prompt"], json.dumps(_as_chat(text), ensure_ascii=False)
+    page.commands = [["encode", *choices, *source, *(["--add-special"] if page.here.get("special") else [])]]
+
+
 def encode(visit: Visit) -> Page:
     here, page = visit.here, Page(visit.here, "encode.html", "Split a text")
     # A form sends each line end as CR LF.
-    text, add_special = here.get("text").replace("\r\n", "\n"), bool(here.get("special"))
+    text = here.get("text").replace("\r\n", "\n")
     page.facts = {"limits": (MAX_TEXT_CHARACTERS, MOST_LOADED, SECONDS_TO_ENCODE), "choices": here.every("m")}
     with refusal_shown_on(page):
         page.facts["choices"] = choices = visit.choices or _suggested(visit)
@@ -59,12 +79,12 @@ def encode(visit: Visit) -> Page:
         refusals = []
         for model in models:
             try:
-                splits.append(visit.holdings.encoders.split(model, text, add_special))
+                splits.append(_split(visit, model, text))
             except CannotEncodeError as error:
                 refusals.append(str(error))
         if refusals and (wants_rows(here) or not splits):
             raise CannotEncodeError("\n".join(refusals))
-        page.commands = [["encode", *choices, "--text", text, *(["--add-special"] if add_special else [])]]
+        _name_command(page, [split.model for split in splits] if refusals else choices, text)
         page.rows = lambda: Table.of(EncodeRow, (split.row() for split in splits))
         page.facts |= {
             "splits": [(split, chips(split.ids, split.tokens, here.get("show"))) for split in splits],

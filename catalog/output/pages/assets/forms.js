@@ -73,7 +73,7 @@ addEventListener("pageshow", (event) => {
   }
 });
 
-addEventListener("popstate", () => question() !== answered && location.reload());
+addEventListener("popstate", () => (question() === answered ? zoomAsAddressed() : location.reload()));
 
 // Loading the tokenizers takes a moment, which passes while the first text is typed.
 const emptyText = document.querySelector("[data-live] textarea:placeholder-shown");

@@ -239,4 +239,6 @@ function setUpMaps() {
   idMaps = [...document.querySelectorAll(".map")].map((node) => new IdMap(node));
 }
 
-addEventListener("popstate", () => idMaps.forEach((map) => map.node.isConnected && map.followAddress()));
+function zoomAsAddressed() {
+  for (const map of idMaps) if (map.node.isConnected) map.followAddress();
+}

@@ -38,7 +38,7 @@ let shownKey = null;
 
 function showPage({ views, sections }) {
   const address = here();
-  if (keyOf(address) === shownKey) return;
+  if (keyOf(address) === shownKey) return zoomAsAddressed();
   shownKey = keyOf(address);
   const isWorkedOut = ["/search", "/conflicts"].includes(address.pathname);
   const view = views.get(isWorkedOut ? keyOf(new URL(address.pathname, address)) : shownKey);
@@ -52,6 +52,12 @@ function showPage({ views, sections }) {
   if (byId("search").value !== text) byId("search").value = text;
   tipFor(null);
   setUpMaps();
+}
+
+// A new search keeps the models that the last one was about.
+function searchAddress() {
+  const choices = here().pathname === "/search" ? choicesHere() : [];
+  return addressOf("/search", [["q", byId("search").value], ...choices.map((name) => ["m", name])]);
 }
 
 function start(packed) {
@@ -75,10 +81,11 @@ function start(packed) {
   });
   addEventListener("submit", (event) => {
     event.preventDefault();
-    const model = event.target.id === "search-form" && data.models.find(({ name }) => name === byId("search").value.trim());
-    go(model ? new URL(model.address, here()) : formAddress(event.target));
+    if (event.target.id !== "search-form") return go(formAddress(event.target));
+    const model = data.models.find(({ name }) => name === byId("search").value.trim());
+    go(model ? new URL(model.address, here()) : searchAddress());
   });
-  byId("search").addEventListener("input", () => go(formAddress(byId("search-form")), "typing"));
+  byId("search").addEventListener("input", () => go(searchAddress(), "typing"));
   byId("model-names").append(...data.models.map(({ name }) => element("option", { value: name })));
   showPage(packed);
   document.body.ariaBusy = "false";
