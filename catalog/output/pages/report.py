@@ -53,11 +53,11 @@ def _pages(overview: Overview) -> Iterator[Page]:
     """The start page comes first."""
     survey, maps = overview.survey, {profile.row.name: profile.id_map for profile in overview.profiles}
     start = partial(start_page, survey=survey, maps_of=lambda _: maps)
-    cut: dict[str, None] = {}
+    groups: dict[str, None] = {}
     for page in _each_page(start, Address("/")):
         yield page
-        cut |= {group.key: None for group, _ in page.facts["groups"] if page.facts["most"]}
-    for key in cut:
+        groups |= {group.key: None for group, _ in page.facts["groups"]}
+    for key in groups:
         yield from _each_page(start, Address("/").but(group=key))
     yield from _each_page(partial(models_page, survey=survey, names=list(maps)), Address("/models"))
     for code in [None, *dict.fromkeys(fault.finding.code for fault in survey.faults)]:
