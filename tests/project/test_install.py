@@ -53,7 +53,7 @@ def test_installed_command(packaged, tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **installed) as server:
         try:
             site = Client(server.stdout.readline().split()[2])
-            page = site.get("/model/m").text
+            page = site.get("/model/m").body
             assets = re.findall(r'(?:src|href)="(/[^"]+\.(?:css|js))', page)
             assert ("im_end" in page, {site.get(asset).status for asset in assets}) == (True, {200})
         finally:
