@@ -93,10 +93,6 @@ def pipeline_of(definition: Definition) -> Pipeline:
     raise CannotEncodeError("its stored rule is damaged; ingest its files again")
 
 
-def tokenizer_json_text(definition: Definition) -> str:
-    return pipeline_of(definition).text()
-
-
 def role_tokens_of(definition: Definition) -> dict[str, AddedToken]:
     """By role, with the defaults of llama.cpp or of the named class, which the generic class would not supply."""
     found = {role: token for role in definition.roles for token in role_tokens(definition, role)}

@@ -4,11 +4,14 @@ import pickle
 from contextlib import closing
 from pathlib import Path
 
+from tokenizers import Tokenizer
+
 from catalog.assemble.model import Failure
 from catalog.assemble.options import Options
 from catalog.sources.hub.cache import HubCache
 from catalog.sources.local.folders import scan
 from catalog.sync.reading import UnitReader
+from catalog.tokenizer.conversion import pipeline_of
 from catalog.tokenizer.definition import Definition
 from catalog.tokenizer.encoder import build_encoder
 
@@ -37,3 +40,7 @@ def encoder_at(path, **options):
 
 def ids_of(encoder, text, add_special=False):
     return encoder.encode([text], add_special)[0]
+
+
+def as_tokenizer_json(definition):
+    return Tokenizer.from_str(pipeline_of(definition).text())

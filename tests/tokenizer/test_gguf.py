@@ -6,13 +6,11 @@ from pathlib import Path
 import pytest
 from sentencepiece import SentencePieceProcessor
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
-from tokenizers import Tokenizer
 
 from catalog.errors import CannotEncodeError
-from catalog.tokenizer.conversion import tokenizer_json_text
 from catalog.tokenizer.encoder import build_encoder, settings_of, why_not
 from catalog.tokenizer.engines.llama_cpp.pre_tokenizers import PRE_TOKENIZERS
-from tests.tokenizer.building import definition_at, ids_of
+from tests.tokenizer.building import as_tokenizer_json, definition_at, ids_of
 from tests.tokenizer.texts import random_texts
 from tests.tokenizer.trained import trained, trained_sentencepiece
 from tests.writers import ALPHABET, gguf, spelled, write
@@ -55,9 +53,7 @@ def test_gpt2_encodes_as_the_tokenizer_that_it_was_made_from():
     encoder, expected = build_encoder(stored), [encoding.ids for encoding in library.encode_batch(texts)]
     assert encoder.encode(texts) == expected
     assert list(map(encoder.decode, expected)) == texts
-    assert [
-        encoding.ids for encoding in Tokenizer.from_str(tokenizer_json_text(stored)).encode_batch(texts)
-    ] == expected
+    assert [encoding.ids for encoding in as_tokenizer_json(stored).encode_batch(texts)] == expected
 
 
 @pytest.mark.parametrize(
@@ -80,7 +76,7 @@ def test_gpt2_encodes_as_the_tokenizer_that_it_was_made_from():
 )
 def test_the_words_that_a_pre_tokenizer_cuts(pre, words):
     stored = definition("gpt2", [*LETTERS, "ab"], pre=pre, merges=["a b"])
-    found = Tokenizer.from_str(tokenizer_json_text(stored)).pre_tokenizer.pre_tokenize_str("".join(words))
+    found = as_tokenizer_json(stored).pre_tokenizer.pre_tokenize_str("".join(words))
     assert [word for word, _ in found] == [spelled(word.encode()) for word in words]
 
 
@@ -169,7 +165,7 @@ def test_bert():
     assert found == ["[CLS]", "▁cafe", "s", "▁,", "▁東", "[UNK]", "[SEP]"]
     cased = {"tokenizer.ggml.normalizer.lowercase": False}
     assert pieces("Cafés", "bert", tokens, types, **ids, **cased) == ["▁Café", "s"]
-    converted = Tokenizer.from_str(tokenizer_json_text(definition_at("m")))
+    converted = as_tokenizer_json(definition_at("m"))
     assert converted.encode("Cafés").tokens == ["[CLS]", "Café", "##s", "[SEP]"]
 
 

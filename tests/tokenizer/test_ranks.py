@@ -8,13 +8,11 @@ import pytest
 import tiktoken
 from mistral_common.tokens.tokenizers.tekken import Tekkenizer
 from tiktoken_ext import openai_public
-from tokenizers import Tokenizer
 
 from catalog.errors import CannotEncodeError
 from catalog.formats.presets import PRESETS
-from catalog.tokenizer.conversion import tokenizer_json_text
 from catalog.tokenizer.patterns import RANK_PATTERNS
-from tests.tokenizer.building import definition_at, encoder_at, ids_of
+from tests.tokenizer.building import as_tokenizer_json, definition_at, encoder_at, ids_of
 from tests.tokenizer.texts import random_texts
 from tests.tokenizer.trained import trained
 from tests.writers import ALPHABET, folder, ranks, tekken, write
@@ -78,7 +76,7 @@ def test_tekken():
     expected = [library.encode(text, bos=True, eos=False) for text in texts]
     assert encoder.encode(texts, add_special=True) == expected
     assert ids_of(encoder, "[INST]a") == [3, *library.encode("a", bos=False, eos=False)]
-    converted = Tokenizer.from_str(tokenizer_json_text(definition_at("m")))
+    converted = as_tokenizer_json(definition_at("m"))
     assert [encoding.ids for encoding in converted.encode_batch([*texts, "[INST]"])] == [*expected, [1, 3]]
 
 

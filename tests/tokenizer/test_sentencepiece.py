@@ -2,11 +2,9 @@
 
 import pytest
 from sentencepiece import SentencePieceProcessor
-from tokenizers import Tokenizer
 
 from catalog.errors import CannotEncodeError
-from catalog.tokenizer.conversion import tokenizer_json_text
-from tests.tokenizer.building import definition_at, encoder_at, ids_of
+from tests.tokenizer.building import as_tokenizer_json, definition_at, encoder_at, ids_of
 from tests.tokenizer.texts import random_texts
 from tests.tokenizer.trained import trained_sentencepiece
 from tests.writers import added, decoder, folder, sentencepiece
@@ -101,5 +99,5 @@ def test_what_the_library_refuses_is_refused():
 
 def test_its_tokenizer_json_encodes_alike():
     encoder, _ = both({"tokenizer_class": "LlamaTokenizer"}, **LLAMA_LIKE)
-    converted = Tokenizer.from_str(tokenizer_json_text(definition_at("m")))
+    converted = as_tokenizer_json(definition_at("m"))
     assert [encoding.ids for encoding in converted.encode_batch(TEXTS)] == encoder.encode(TEXTS, add_special=True)

@@ -6,8 +6,7 @@ import pytest
 from tokenizers import AddedToken, Tokenizer, processors
 
 from catalog.errors import CannotEncodeError
-from catalog.tokenizer.conversion import tokenizer_json_text
-from tests.tokenizer.building import definition_at, encoder_at, ids_of
+from tests.tokenizer.building import as_tokenizer_json, definition_at, encoder_at, ids_of
 from tests.tokenizer.texts import random_texts
 from tests.tokenizer.trained import trained
 from tests.writers import added, decoder, folder
@@ -37,7 +36,7 @@ def test_every_algorithm_encodes_and_decodes_as_the_library_does(kind):
     assert encoder.encode(TEXTS, add_special=True) == library_ids(library, TEXTS, True)
     assert list(map(encoder.decode, expected)) == library.decode_batch(expected, skip_special_tokens=False)
     assert encoder.notes == []
-    assert library_ids(Tokenizer.from_str(tokenizer_json_text(definition_at(path))), TEXTS) == expected
+    assert library_ids(as_tokenizer_json(definition_at(path)), TEXTS) == expected
 
 
 def test_truncation_padding_and_dropout_are_left_off():
