@@ -1,4 +1,5 @@
 import ctypes
+import gc
 import os
 import subprocess
 import sys
@@ -18,6 +19,15 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=30, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Each core runs a test already. The threads of NumPy and tokenizers would only wait for each other, at twice the cost.
+os.environ.update(OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREADS="1")
+
+
+def pytest_collection_finish():
+    """Spares every later collection of garbage a walk through all that was imported."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture(autouse=True)

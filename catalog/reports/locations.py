@@ -1,6 +1,7 @@
 """The file and the line that a finding is about."""
 
 import json
+import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -37,10 +38,16 @@ def _needles(finding: Finding, file_name: str) -> Iterator[str]:
     yield from (f"{spelling}:" for spelling in _spellings(piece))
 
 
-def _text_of(path: Path) -> str:
+def _text_of(place: str) -> str:
     """With a line end before it, so that its first line is found like any other."""
+    path = Path(place)
     with suppress(OSError):
-        if path.name.endswith(_TEXT_FILES) and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:
+        if (
+            path.is_absolute()
+            and path.name.endswith(_TEXT_FILES)
+            and path.is_file()
+            and path.stat().st_size <= MAX_FILE_BYTES
+        ):
             return "\n" + path.read_text(encoding="utf-8", errors="replace")
     return ""
 
@@ -48,14 +55,21 @@ def _text_of(path: Path) -> str:
 def locate(findings: Sequence[Finding], origin: str, paths: Sequence[str]) -> list[Location]:
     """`paths` are one model's files. A finding that names none of them is about the model as a whole."""
     text_of = cache(_text_of)
+
+    @cache
+    def path_of(source: str | None) -> str | None:
+        return next((path for path in paths if Path(path).as_posix().endswith(f"/{source}")), None)
+
+    @cache
+    def line_of(path: str, needle: str) -> int | None:
+        at = text_of(path).find(needle)
+        return None if at < 0 else text_of(path).count("\n", 0, at + 1)
+
     locations = []
     for finding in findings:
-        own = [path for path in paths if Path(path).as_posix().endswith(f"/{finding.source}")]
-        if not own:
+        if path := path_of(finding.source):
+            lines = (line_of(path, needle) for needle in _needles(finding, posixpath.basename(finding.source or "")))
+            locations.append(Location(path, next(filter(None, lines), None)))
+        else:
             locations.append(Location(paths[0] if len(paths) == 1 else origin, None))
-            continue
-        path = Path(own[0])
-        text = text_of(path) if path.is_absolute() else ""
-        places = (at for needle in _needles(finding, path.name) if (at := text.find(needle)) >= 0)
-        locations.append(Location(own[0], next((text.count("\n", 0, at + 1) for at in places), None)))
     return locations

@@ -26,7 +26,7 @@ SIZE = 3000
 KILLER = """
 import itertools, os, shutil, sqlite3, sys
 from pathlib import Path
-import alembic.command, catalog.sync.ingestion, catalog.sync.workers
+import catalog.sync.ingestion, catalog.sync.workers
 from catalog import Catalog
 connect, stride = sqlite3.connect, int(sys.argv[2])
 for fatal in itertools.count(0, stride):
@@ -84,7 +84,7 @@ def test_a_kill_at_any_point(work, stride, states, catalog):
 
 def test_a_kill_while_the_file_is_created():
     vocabulary("a", 40)
-    subprocess.run([sys.executable, "-c", KILLER, "catalog.ingest('tree')", "37"], check=True)
+    subprocess.run([sys.executable, "-c", KILLER, "catalog.ingest('tree')", "23"], check=True)
     killed = list(Path().glob("killed-*.db"))
     assert len(killed) > 5
     for path in killed:
