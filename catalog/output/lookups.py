@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from itertools import groupby, islice, takewhile
+from functools import lru_cache
+from itertools import chain, groupby, islice, takewhile
 from typing import NamedTuple
 
 from rich.text import Text
@@ -29,6 +29,11 @@ def most_answers(screen: Screen) -> int | None:
 def _place(group: TokenGroup) -> _Place:
     """Reserved tokens by id, then names, then ordinary tokens by id."""
     return not group.reserved, group.token_id is None, group.token_id or 0
+
+
+@lru_cache(maxsize=64)
+def _first_name(names: frozenset[str]) -> str:
+    return min(names)
 
 
 class _Answer(NamedTuple):
@@ -96,24 +101,33 @@ def _lines(screen: Screen, answers: Sequence[_Answer], left_out: Mapping[_Place,
         yield _more("" if label == str(place[2]) else str(place[2]), left_out[place])
 
 
-def _enough_lines(screen: Screen, groups: Iterator[TokenGroup]) -> list[list[Cell]]:
+def _answers(groups: Sequence[TokenGroup], everything: bool) -> list[_Answer]:
+    return sorted(
+        _folded(groups, everything),
+        key=lambda a: (_place(a.first), a.size, -len(a.first.models), _first_name(a.first.models), a.first.piece),
+    )
+
+
+def _every_line(screen: Screen, groups: Iterator[TokenGroup]) -> Iterator[list[Cell]]:
+    """Only reserved tokens are folded, so the others can be printed id by id."""
+    for _, some in groupby(groups, lambda group: None if group.reserved else group.token_id):
+        yield from _lines(screen, _answers(list(some), everything=True), {})
+
+
+def _enough_lines(screen: Screen, groups: Iterator[TokenGroup]) -> Iterator[list[Cell]]:
     """A broad search finds far more tokens than a table shows, so only as many are taken as settle its lines."""
-    first_name = cache(min)
     taken: list[TokenGroup] = []
     while True:
         wanted = max(_GROUPS_AT_FIRST, 3 * len(taken))
-        taken += (more := list(groups if screen.everything else islice(groups, wanted)))
-        answers = sorted(
-            _folded(taken, screen.everything),
-            key=lambda a: (_place(a.first), a.size, -len(a.first.models), first_name(a.first.models), a.first.piece),
-        )
+        taken += (more := list(islice(groups, wanted)))
+        answers = _answers(taken, everything=False)
         left_out = {_place(group): group.left_out for group in taken if group.left_out}
-        if screen.everything or len(more) < wanted:
-            return list(islice(_lines(screen, answers, left_out), None if screen.everything else ROW_LIMIT + 1))
+        if len(more) < wanted:
+            return _lines(screen, answers, left_out)
         settled = _settled(answers, _place(taken[-1]))
         left_out = {place: count for place, count in left_out.items() if settled and place < _place(settled[-1].first)}
         if len(lines := list(islice(_lines(screen, settled, left_out), ROW_LIMIT + 1))) > ROW_LIMIT:
-            return lines
+            return iter(lines)
 
 
 def _settled(answers: Sequence[_Answer], reached: _Place) -> list[_Answer]:
@@ -125,11 +139,12 @@ def _settled(answers: Sequence[_Answer], reached: _Place) -> list[_Answer]:
 
 def token_table(screen: Screen, groups: Iterator[TokenGroup], nothing: str = "No model has this token.") -> bool:
     """False if there is no line."""
-    if lines := _enough_lines(screen, groups):
-        screen.table(["id", "token", "text", "kind", "roles", "models"], lines, right=["id"])
+    lines = (_every_line if screen.everything else _enough_lines)(screen, groups)
+    if first := next(lines, None):
+        screen.table(["id", "token", "text", "kind", "roles", "models"], chain([first], lines), right=["id"])
     else:
         screen.say(nothing)
-    return bool(lines)
+    return bool(first)
 
 
 def id_table(

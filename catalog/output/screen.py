@@ -3,11 +3,12 @@
 import heapq
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import TextIO
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -44,6 +45,8 @@ STYLES = {
     "undertrained": "yellow",
 }
 ROW_LIMIT = 100
+_LONG_TABLE = 2000
+_WIDEST_COLUMN = 48
 _PIPED_WIDTH = 160
 _NAMES_SHOWN = 4
 
@@ -92,7 +95,10 @@ class Screen:
         than the screen.
         """
         rows = iter(rows)
-        shown = list(rows if self.everything else islice(rows, ROW_LIMIT))
+        shown = list(islice(rows, _LONG_TABLE if self.everything else ROW_LIMIT))
+        if len(shown) == _LONG_TABLE:
+            self._long_table(headers, shown, rows, right)
+            return
         kept = [at for at in range(len(headers)) if not sparse or any(row[at] for row in shown)]
         table = Table(
             box=box.SIMPLE_HEAD,
@@ -117,6 +123,20 @@ class Screen:
         self._print(table, crop=not whole)
         if next(rows, None) is not None:
             self.say(f"… cut at {ROW_LIMIT} lines; --all shows every line, and so does any other --format", "dim")
+
+    def _long_table(
+        self, headers: Sequence[str], first: list[Sequence[Cell]], rest: Iterator[Sequence[Cell]], right: Sequence[str]
+    ) -> None:
+        """Line by line, without colour or wrapping. Rich would hold every line, and take a millisecond for each."""
+        texts = ([safe(str(cell)) for cell in row] for row in chain([headers], first, rest))
+        sample = list(islice(texts, len(first)))
+        widths = [min(max(map(cell_len, column)), _WIDEST_COLUMN) for column in zip(*sample, strict=True)]
+        for row in chain(sample, texts):
+            padded = ((text, " " * (width - cell_len(text))) for text, width in zip(row, widths, strict=True))
+            cells = (
+                pad + text if name in right else text + pad for name, (text, pad) in zip(headers, padded, strict=True)
+            )
+            self.console.file.write("  ".join(cells).rstrip(" ") + "\n")
 
     def _print(self, content: Table | Text | Padding, *, wraps: bool = True, crop: bool = True) -> None:
         with self.console.capture() as captured:

@@ -87,3 +87,10 @@ def test_a_stream_fails_before_its_header_is_printed(fleet, cli):
     rows = fleet.stream.id("x")
     with pytest.raises(CatalogError):
         next(rows)
+
+
+def test_a_long_table_comes_line_by_line_and_whole(catalog, cli):
+    catalog.ingest(write("m/vocab.json", {"a\x1b[0m": 0, **{f"世{i}": i for i in range(1, 3000)}}))
+    header, first, *rest = cli("token", "--regex", ".", "--all").stdout.splitlines()
+    assert (header.split()[:2], "\x1b" in first) == (["id", "token"], False)
+    assert [line.split() for line in rest] == [[str(i), f"世{i}", "normal", "m"] for i in range(1, 3000)]
