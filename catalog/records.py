@@ -218,6 +218,8 @@ class OverlapRow:
     """The distinct strings of bytes that both have."""
     jaccard: float
     """`shared`, over the number that either has."""
+    partial: bool
+    """One of the two lists only added tokens, so the numbers say nothing of their base vocabularies."""
 
 
 @_record
@@ -232,6 +234,8 @@ class SimilarRow:
 class Relatives:
     rows: tuple[SimilarRow, ...]
     known_family: str | None
+    partial: tuple[str, ...] = ()
+    """The models, this one among them, whose relation is of just the few tokens that they list."""
 
 
 @_record

@@ -18,6 +18,7 @@ from catalog.records import (
     RemapRow,
     SimilarRow,
 )
+from catalog.reports import selecting
 
 if TYPE_CHECKING:
     from catalog.reports.target import Target
@@ -65,7 +66,9 @@ class Comparing(Opened):
 
         with self._resolver() as resolver:
             found = resolver.one(os.fspath(target), stored_first=True)
-            return Relatives(tuple(similar(found, resolver.catalog)), known_family(found))
+            rows, partial = similar(found, resolver.catalog), selecting.partial_models(resolver.catalog)
+            names = [found.name] * found.row.partial + [row.model for row in rows if row.model in partial]
+            return Relatives(tuple(rows), known_family(found), tuple(names))
 
     def overlap(self, *models: Place) -> list[OverlapRow]:
         """What every two of these models, or of all, share."""

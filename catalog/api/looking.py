@@ -74,12 +74,13 @@ class Looking(Opened):
 
     def report(self, *models: Place, output: Place) -> Path:
         """Write the one-page report, of these models or of all."""
-        from catalog.output.pages.report import write_report
+        from catalog.output.pages.report import require_replaceable, write_report
         from catalog.reports.overview import overview
         from catalog.reports.resolver import Resolver
 
         if self._database.is_at(path := Path(output)):
             raise UsageError(f"{path}: this is the catalog itself; write the report to another file")
+        require_replaceable(path)
         targets = as_strings(models)
         with Resolver(self._database) as resolver:
             files = [target for target in targets if resolver.is_files(target, stored_first=True)]

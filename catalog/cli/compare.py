@@ -129,6 +129,10 @@ def similar(catalog: "Catalog", out: Printer, model: Annotated[str, model_argume
     """
     found = catalog.relatives(model)
     out.records(SimilarRow, found.rows, partial(comparisons.similar_table, model=model))
+    if found.partial:
+        first, *others = found.partial
+        which = f"{first} and {len(others):,} more are" if others else f"{first} is"
+        out.remark(f"{which} partial: only the listed tokens were compared, and no base vocabulary.")
     if found.known_family:
         out.remark(f"Its reserved ids match {found.known_family}.")
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from catalog.cli.interruption import can_be_resumed
 from catalog.cli.printer import Printer
 from catalog.cli.progress import progress_bar
 from catalog.cli.wiring import FAILED, DbOption, WorkersOption, add_commands, tell, tell_error
@@ -81,6 +82,7 @@ def merge(
 
     Example: catalog db merge team.db --prefix team/
     """
+    can_be_resumed()
     with progress_bar("Merging") as advance:
         rows = catalog.merge(other, prefix=prefix, progress=advance)
     out.records(MergeRow, rows, listings.merge_table)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from catalog.cli.interruption import can_be_resumed
 from catalog.cli.printer import Printer
 from catalog.cli.progress import progress_bar
 from catalog.cli.weights import showing_fetches
@@ -38,6 +39,7 @@ def _summary(rows: Sequence[IngestRow], dry_run: bool) -> str:
 @contextmanager
 def _progress(errors: Collection[str]) -> Iterator[Callable[[Sequence[IngestRow], int, int], None]]:
     """A bar, and each row's message as it comes: as an error if the row has one of these statuses."""
+    can_be_resumed()
     with progress_bar("Reading") as advance, showing_fetches():
 
         def progress(stored: Sequence[IngestRow], done: int, total: int) -> None:

@@ -12,16 +12,22 @@ INTERRUPTED = 130
 # The work unwinds first, to roll back and stop its workers. But a library can swallow the interruption on its way.
 _SECONDS_TO_UNWIND = 5
 
-_interrupted = threading.Event()
+_interrupted, _is_resumable = threading.Event(), threading.Event()
 
 
 def was_interrupted() -> bool:
     return _interrupted.is_set()
 
 
+def can_be_resumed() -> None:
+    """Called by a command that stores models one after another."""
+    _is_resumable.set()
+
+
 def _exit() -> None:
+    advice = b" Every stored model is whole; run the same command to go on." if _is_resumable.is_set() else b""
     with suppress(OSError):
-        os.write(2, b"Interrupted. Every stored model is whole; run the same command to go on.\n")
+        os.write(2, b"Interrupted." + advice + b"\n")
     # A usual exit would wait for threads that are still downloading.
     os._exit(INTERRUPTED)
 

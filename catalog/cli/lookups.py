@@ -17,6 +17,10 @@ _Glob = Annotated[
 ]
 
 
+def _none_of(glob: str | None) -> str:
+    return f"No model that matches {glob!r}" if glob else "No model"
+
+
 def id_(
     catalog: "Catalog",
     out: Printer,
@@ -34,7 +38,8 @@ def id_(
         from catalog.output import lookups
 
         groups = catalog.stream.id_groups(*ids, reserved=reserved, model=model, most=lookups.most_answers(screen))
-        lookups.id_table(screen, groups, catalog.unlisted(*ids, model=model), reserved=reserved, several=several)
+        nothing = f"{_none_of(model)} {'reserves' if reserved else 'lists'} {'these ids' if several else 'this id'}."
+        lookups.id_table(screen, groups, catalog.unlisted(*ids, model=model), nothing, several=several)
 
     out.stream(TokenRow, catalog.stream.id(*ids, reserved=reserved, model=model), table)
 
@@ -60,8 +65,8 @@ def token(
     def table(screen: "Screen") -> None:
         from catalog.output import lookups
 
-        lookups.token_table(
-            screen, catalog.stream.token_groups(text, regex=regex, model=model, most=lookups.most_answers(screen))
-        )
+        groups = catalog.stream.token_groups(text, regex=regex, model=model, most=lookups.most_answers(screen))
+        hint = f" `catalog id {text}` looks up that id." if text.isdigit() else ""
+        lookups.token_table(screen, groups, f"{_none_of(model)} has this token.{hint}")
 
     out.stream(TokenRow, catalog.stream.token(text, regex=regex, model=model), table)

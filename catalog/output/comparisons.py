@@ -55,5 +55,8 @@ def similar_table(screen: Screen, rows: Sequence[SimilarRow], model: str) -> Non
 
 def overlap_table(screen: Screen, rows: Sequence[OverlapRow]) -> None:
     numbers = ["same id", "shared", "of either's"]
-    lines = ([r.model_a, r.model_b, number(r.same_id), number(r.shared), f"{r.jaccard:.1%}"] for r in rows)
-    screen.table(["model", "and", *numbers], lines, right=numbers)
+    lines = (
+        [r.model_a, r.model_b, number(r.same_id), number(r.shared), f"{r.jaccard:.1%}", "partial" * r.partial]
+        for r in rows
+    )
+    screen.table(["model", "and", *numbers, "known"], lines, right=numbers)

@@ -137,7 +137,7 @@ def _settled(answers: Sequence[_Answer], reached: _Place) -> list[_Answer]:
     return list(takewhile(lambda answer: _place(answer.last) < limit, answers))
 
 
-def token_table(screen: Screen, groups: Iterator[TokenGroup], nothing: str = "No model has this token.") -> bool:
+def token_table(screen: Screen, groups: Iterator[TokenGroup], nothing: str) -> bool:
     """False if there is no line."""
     lines = (_every_line if screen.everything else _enough_lines)(screen, groups)
     if first := next(lines, None):
@@ -147,12 +147,8 @@ def token_table(screen: Screen, groups: Iterator[TokenGroup], nothing: str = "No
     return bool(first)
 
 
-def id_table(
-    screen: Screen, groups: Iterator[TokenGroup], unlisted: Unlisted, *, reserved: bool, several: bool
-) -> None:
-    has_lines = token_table(
-        screen, groups, f"No model {'reserves' if reserved else 'lists'} {'these ids' if several else 'this id'}."
-    )
+def id_table(screen: Screen, groups: Iterator[TokenGroup], unlisted: Unlisted, nothing: str, *, several: bool) -> None:
+    has_lines = token_table(screen, groups, nothing)
     some = " for some of these ids" * several
     reasons = {
         "Unassigned{} in {}": unlisted.unassigned,

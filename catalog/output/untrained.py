@@ -30,8 +30,17 @@ def _heading(screen: Screen, title: str, rows: Sequence[UntrainedRow]) -> None:
     screen.say(f"{title} ({len(rows):,})", "bold")
 
 
+def _has_moved(row: UntrainedRow) -> bool:
+    """A short fine-tune moves a marker's row this little, and the marker works."""
+    return row.state == UNTRAINED and (row.distance or 0) >= UNTOUCHED_BELOW
+
+
+def _state(row: UntrainedRow) -> Cell:
+    return "barely trained" if row.used_by and _has_moved(row) else word(row.state)
+
+
 def _tokens(screen: Screen, rows: Sequence[UntrainedRow]) -> None:
-    lines = ([str(r.token_id), token(r.piece), r.used_by or "", word(r.state), _distances([r])] for r in rows)
+    lines = ([str(r.token_id), token(r.piece), r.used_by or "", _state(r), _distances([r])] for r in rows)
     screen.table(["id", "token", "used by", "state", "distance"], lines, right=["id", "distance"])
 
 
@@ -55,9 +64,9 @@ def _advice(report: UntrainedReport, used: Sequence[UntrainedRow], idle: Sequenc
     needed = [row for row in used if row.used_by != "pad" and row.state != UNDERTRAINED]
     if any(row.state == NOT_FINITE for row in report.rows):
         yield "A row that is not finite makes the loss NaN: set it to the mean row before you train."
-    if any(row.state == UNTRAINED and (row.distance or 0) >= UNTOUCHED_BELOW for row in needed):
-        yield f"A token in use at a distance over {UNTOUCHED_BELOW} has had a little training, which can be enough."
-    if any(row.state != UNTRAINED or (row.distance or 0) < UNTOUCHED_BELOW for row in needed):
+    if any(map(_has_moved, needed)):
+        yield "A barely trained token counts as untrained, but often works, so `check` does not report it."
+    if not all(map(_has_moved, needed)):
         yield (
             "If your data holds the tokens in use above, train the embedding and the head too "
             "(in LoRA, with modules_to_save or trainable_token_indices)."

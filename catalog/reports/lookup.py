@@ -11,7 +11,7 @@ from sqlalchemy import Boolean, ColumnElement, Connection, Select, Table, func, 
 from catalog.errors import UsageError
 from catalog.records import TokenGroup, TokenRow, Unlisted
 from catalog.reports.holders import Holders
-from catalog.reports.selecting import among, matching, storable
+from catalog.reports.selecting import among, matching, storable, unknown_model
 from catalog.reports.token_groups import token_groups
 from catalog.store import schema, views
 from catalog.store.connection import driver_of, plain_rows
@@ -33,7 +33,10 @@ def _span(wanted: int | str | range, quietly: bool) -> Span:
         wanted = f"{wanted[0]}-{wanted[-1]}"
     found = _SPAN.fullmatch(str(wanted).strip())
     if found is None:
-        raise UsageError(f"{wanted!r} is not an id; write 32000, 128,000 or 32000-32010, with a space between several")
+        raise UsageError(
+            f"{wanted!r} is not an id; write 32000, 128,000 or 32000-32010, with a space between several. "
+            "`catalog token` looks up a text"
+        )
     first, last = (int(number.replace(",", "")) for number in (found[1], found[2] or found[1]))
     if not first <= last <= MAX_ID:
         raise UsageError(f"{wanted!r} is not a span of ids; they run upwards, from 0 to {MAX_ID:,}")
@@ -111,7 +114,7 @@ def about_text(connection: Connection, text: str, regex: bool) -> Question:
 
 def _holders(connection: Connection, glob: str | None) -> Holders:
     if glob and not connection.scalar(select(schema.models.c.id).where(matching(schema.models.c.name, glob))):
-        log.info("no model's name matches %r; `catalog models` lists them", glob)
+        log.info("no model was asked, since %s", unknown_model(connection, glob))
     return Holders(connection, glob)
 
 

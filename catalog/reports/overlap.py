@@ -14,7 +14,7 @@ from sqlalchemy import Connection, func, select
 from catalog.errors import UsageError
 from catalog.records import OverlapRow
 from catalog.reports.blocks import layout_of
-from catalog.reports.selecting import among, named
+from catalog.reports.selecting import among, named, partial_models
 from catalog.store import schema
 from catalog.store.connection import plain_rows
 from catalog.vocabulary.limits import MAX_ID
@@ -58,7 +58,7 @@ def _bits(parts: list[_Numbers]) -> int:
 
 
 def overlap(connection: Connection, names: Sequence[str]) -> list[OverlapRow]:
-    """The nearest pair first."""
+    """The nearest pair first, and those with a partial model last."""
     names = named(connection, names)
     total = len(names) or connection.execute(select(func.count()).select_from(schema.models)).scalar_one()
     if not 2 <= total <= MAX_MODELS:
@@ -80,6 +80,10 @@ def overlap(connection: Connection, names: Sequence[str]) -> list[OverlapRow]:
         shared, either = (a.strings & b.strings).bit_count(), (a.strings | b.strings).bit_count()
         return (a.placed & b.placed).bit_count(), shared, shared / max(either, 1)
 
+    partial = partial_models(connection)
     models = [(name, tuple(layers)) for name, layers in layout.layers.items()]
-    rows = [OverlapRow(a, b, *compared(one, other)) for (a, one), (b, other) in combinations(models, 2)]
-    return sorted(rows, key=lambda row: (-row.jaccard, -row.same_id))
+    rows = [
+        OverlapRow(a, b, *compared(one, other), a in partial or b in partial)
+        for (a, one), (b, other) in combinations(models, 2)
+    ]
+    return sorted(rows, key=lambda row: (row.partial, -row.jaccard, -row.same_id))

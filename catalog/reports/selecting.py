@@ -88,6 +88,10 @@ def of_models(connection: Connection, column: ColumnElement[str], names: Sequenc
     return [among(column, named(connection, names))] if names else []
 
 
+def partial_models(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(views.models.c.name).where(views.models.c.partial)))
+
+
 def models(connection: Connection, glob: str | None = None) -> list[ModelRow]:
     where = [matching(views.models.c.name, glob)] if glob else []
     return records(connection, ModelRow, views.models, *where, order=["name"])

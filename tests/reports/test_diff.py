@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 from catalog import CatalogError
 from catalog.reports.diff.shrinking import shortest_stretch
 from catalog.tokenizer import patterns
+from tests import models
 from tests.models import CHATML
 from tests.reports.encodable import chat_model, converted, document, model
 from tests.tokenizer.texts import random_texts
@@ -224,3 +225,10 @@ def test_an_empty_diff_means_the_same_ids(catalog):
 
     check()
     assert outcomes == {True, False}
+
+
+def test_a_stop_list_that_grew_is_not_said_to_come_from_none(cli):
+    for name, stops in (("a", 399), ("b", [399, 401])):
+        models.chat_model(name, generation_config={"eos_token_id": stops})
+    assert "also lists '<|im_end|>', beside 399" in cli("diff", "a", "b", exits=1).stdout
+    assert "no longer lists '<|im_end|>', beside 399" in cli("diff", "b", "a", exits=1).stdout

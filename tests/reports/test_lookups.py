@@ -138,3 +138,10 @@ def test_lookups_use_an_index(where, samples):
     assert all(step.startswith("SEARCH") and "AUTOMATIC" not in step for step in on_tokens)
     if "JOIN" in where:
         assert "_ix_block_tokens" in on_tokens[1]
+
+
+def test_an_empty_answer_says_what_was_asked(samples, cli):
+    said = cli("id", 32000, "--model", "bracket-23k")
+    assert ("that matches 'bracket-23k'" in said.stdout, "did you mean 'bracket-32k'" in said.stderr) == (True, True)
+    assert "`catalog id 32000`" in cli("token", 32000).stdout
+    assert "`catalog token`" in cli("id", "<s>", exits=2).stderr

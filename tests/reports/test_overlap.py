@@ -30,3 +30,16 @@ def test_overlap_takes_files_and_has_a_limit(samples, cli, monkeypatch):
         samples.overlap("gptj-chat")
     monkeypatch.setattr(overlap, "MAX_MODELS", 4)
     assert "not 5" in cli("overlap", exits=2).stderr
+
+
+def test_partial_models_are_marked_and_come_last(catalog, cli):
+    catalog.ingest(base_model("base"), chat_model("chat"), *(write(f"{n}.json", {"<|im_end|>": 401}) for n in "pq"))
+    first, second, *_ = catalog.overlap()
+    assert (first.model_b, first.partial, second.model_b, second.jaccard, second.partial) == (
+        "chat",
+        False,
+        "q",
+        1,
+        True,
+    )
+    assert "p and 1 more are partial" in cli("similar", "chat").stdout

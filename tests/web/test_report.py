@@ -79,3 +79,12 @@ def test_a_command_gives_the_shell_its_arguments_back():
 
 def test_a_message_keeps_the_backticks_of_a_token():
     assert message('"`<a>`"; run `catalog free`') == "&#34;`&lt;a&gt;`&#34;; run <code>catalog free</code>"
+
+
+def test_a_report_replaces_only_a_web_page(samples):
+    vocabulary = write("m/vocab.json", {"a": 0})
+    with pytest.raises(CatalogError, match="is no web page"):
+        samples.report("m", output=vocabulary)
+    assert vocabulary.read_text() == '{"a": 0}'
+    for name in ("page", "page", write("old.html", "anything")):
+        assert samples.report(output=name).read_text().startswith("<!doctype html>")

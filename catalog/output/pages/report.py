@@ -8,9 +8,11 @@ import base64
 import gzip
 import hashlib
 import json
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -26,6 +28,7 @@ from catalog.reports.overview import Overview
 from catalog.reports.selecting import storable
 from catalog.vocabulary.tokens import Token
 
+_DOCTYPE = b"<!doctype html>"
 _SCRIPTS = ("elements.js", "addresses.js", "tips.js", "maps.js", "report_tokens.js", "report_answers.js", "report.js")
 _BEFORE_A_SECTION = re.compile("(?=<section)")
 _SCRIPTS_ON_A_PAGE = 60
@@ -111,6 +114,18 @@ def _search_data(overview: Overview) -> dict[str, Any]:
 
 def _policy_hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def require_replaceable(path: Path) -> None:
+    """A slip in the order of the arguments must not cost a model's file."""
+    if path.suffix.lower() in (".html", ".htm") or not os.path.isfile(path):  # noqa: PTH113 - Path's can raise
+        return
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(len(_DOCTYPE)).lower() in (b"", _DOCTYPE):
+            return
+    raise UsageError(
+        f"{path}: it exists and is no web page, so it was left as it is; give -o a name that ends in .html"
+    )
 
 
 def write_report(overview: Overview, path: Path, sources: Sequence[str]) -> Path:

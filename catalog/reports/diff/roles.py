@@ -1,6 +1,6 @@
 """What changed between two models' roles. What one format cannot say is no difference."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from catalog.formats.registry import format_of
@@ -21,7 +21,16 @@ def _lacks(role: str, without: Target, other: Target) -> bool:
     return absence_is_a_difference(without, other) or (role == "eos" and without.is_converted and bool(without.roles))
 
 
-def _role_row(subject: str, old: RoleRow | None, new: RoleRow | None) -> DiffRow:
+def _change_of_a_list(old: RoleRow | None, new: RoleRow | None, kept: Sequence[int | None]) -> str | None:
+    """`kept` are the ids that both lists have. Beside those, "from none" would be untrue."""
+    claim = old or new
+    if not kept or claim is None or (old and new):
+        return None
+    token = f"id {claim.token_id}" if claim.piece is None else repr(claim.piece)
+    return f"{'no longer' if old else 'also'} lists {token}, beside {', '.join(map(str, kept[:5]))}"
+
+
+def _role_row(subject: str, old: RoleRow | None, new: RoleRow | None, kept: Sequence[int | None] = ()) -> DiffRow:
     return DiffRow(
         "role",
         old.token_id if old else None,
@@ -29,6 +38,7 @@ def _role_row(subject: str, old: RoleRow | None, new: RoleRow | None) -> DiffRow
         old.piece if old else None,
         new.piece if new else None,
         subject,
+        detail=_change_of_a_list(old, new, kept),
     )
 
 
@@ -52,4 +62,5 @@ def role_changes(a: Target, b: Target) -> Iterator[DiffRow]:
                     [c for key, c in one.items() if key[0] == role and key not in other]
                     for one, other in ((olds, news), (news, olds))
                 )
-                yield from (_role_row(f"{role} in {file}", *pair) for pair in zip_longest(gone, come))
+                kept = [token_id for own, token_id in olds if own == role and (own, token_id) in news]
+                yield from (_role_row(f"{role} in {file}", *pair, kept) for pair in zip_longest(gone, come))

@@ -8,7 +8,7 @@ const STATES = {
   unknown: ["Unknown", "Their files do not say, so it is neither reserved nor free"],
   normal: ["An ordinary token", "This report does not hold those; the command below names them"],
   unassigned: ["Unassigned", "The embedding has a row, and no token uses it"],
-  beyond: ["Past the end", "The embedding stops before it"],
+  beyond: ["Past the end", "Its tokens, and any rows that its files declare, stop before it"],
 };
 
 function escaped(text) {
