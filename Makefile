@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start Python hundreds of times, and would compile every import again each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test check format bench picture schema
 

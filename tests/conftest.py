@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from catalog import Catalog
 from catalog.cli.app import app
 from tests.hub import standing_in
+from tests.warm_children import reuse_children
 from tests.writers import write
 
 settings.register_profile(
@@ -40,6 +41,7 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("COLUMNS", "160")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    reuse_children(monkeypatch)
 
 
 @pytest.fixture

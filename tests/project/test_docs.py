@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shlex
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,8 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 from datasette.app import Datasette
+from typer.testing import CliRunner
 
 from catalog.checks.registry import CHECKS
+from catalog.cli.app import app
 from catalog.formats.presets import PRESETS
 from catalog.formats.registry import FORMATS
 from tests.models import CLOSE, END, OPEN, PIECES, base_model, chat_gguf, chat_model
@@ -22,13 +25,23 @@ PAGES = {path.name: path.read_text() for path in (ROOT / "README.md", *sorted(RO
 BLOCK = re.compile(r"^```(console|sql|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
+def run_command(command):
+    """Its exit code, stdout and stderr. A shell, which takes ten times as long, is used only where one is needed."""
+    program, *arguments = shlex.split(command, comments=True)
+    if program == "catalog" and not re.search(r"[|&<>$*]", re.sub("'[^']*'", "", command)):
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        return result.exit_code, result.stdout, result.stderr
+    done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
+    return done.returncode, done.stdout, done.stderr
+
+
 def run_console(block):
     """`# exit 1` gives a command's exit code, and `...` stands for any lines."""
     for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
-        done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
-        assert done.returncode == command.endswith("# exit 1"), f"{command}\n{done.stderr}"
+        code, stdout, stderr = run_command(command)
+        assert code == command.endswith("# exit 1"), f"{command}\n{stderr}"
         pattern = ".*".join(map(re.escape, shown.split("...\n"))) if shown else ".*"
-        assert re.fullmatch(pattern, done.stdout, re.DOTALL), f"{command}\n{done.stdout}"
+        assert re.fullmatch(pattern, stdout, re.DOTALL), f"{command}\n{stdout}"
 
 
 def example_models():
