@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import combinations, count, groupby
-from operator import itemgetter
+from itertools import combinations, count
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, func, select
@@ -36,13 +36,14 @@ class _Sets(NamedTuple):
 def _numbered_blocks(connection: Connection, block_ids: set[int]) -> tuple[dict[int, _Numbers], dict[int, _Numbers]]:
     """By block: a number for each token's bytes, and one for each token's bytes at its id."""
     tokens = schema.block_tokens.c
-    query = select(tokens.block_id, func.coalesce(tokens.token_id, -1), schema.token_bytes)
-    query = query.where(among(tokens.block_id, block_ids)).order_by(tokens.block_id)
-    number_of = defaultdict[bytes, int](count().__next__)
+    # Two JSON arrays for each block come out of SQLite far quicker than a row for each token.
+    columns = (func.coalesce(tokens.token_id, -1), func.hex(schema.token_bytes))
+    query = select(tokens.block_id, *map(func.json_group_array, columns)).where(among(tokens.block_id, block_ids))
+    number_of = defaultdict[str, int](count().__next__)
     strings, placed = {}, {}
-    for block_id, rows in groupby(plain_rows(connection, query), itemgetter(0)):
-        _, listed, data = zip(*rows, strict=True)
-        ids, strings[block_id] = np.array(listed), np.array(list(map(number_of.__getitem__, data)))
+    for block_id, listed, data in plain_rows(connection, query.group_by(tokens.block_id)):
+        ids = np.array(msgspec.json.decode(listed), np.int64)
+        strings[block_id] = np.fromiter(map(number_of.__getitem__, msgspec.json.decode(data)), np.int64, len(ids))
         placed[block_id] = (strings[block_id] * (MAX_ID + 1) + ids)[ids >= 0]
     if placed:
         _, dense = np.unique(np.concatenate(list(placed.values())), return_inverse=True)

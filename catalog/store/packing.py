@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeGuard
 
 from catalog.assemble.model import Model
 from catalog.store.digests import rows_digest
+from catalog.store.packed_blocks import PackedBlock, packed_block
 from catalog.tokenizer.settings import Blob, Tokenizer
 from catalog.vocabulary.blocks import Block, Vocabulary
 from catalog.vocabulary.model import Source
@@ -23,7 +24,7 @@ class Omitted(NamedTuple):
 class PackedLayer(NamedTuple):
     digest: bytes
     reserved: bool
-    blocks: Sequence[Block | Omitted] | None
+    blocks: Sequence[PackedBlock | Omitted] | None
     """None if the writer has the whole layer."""
 
 
@@ -37,7 +38,8 @@ class PackedVocabulary(NamedTuple):
 
     @property
     def tokens_sent(self) -> int:
-        return sum(len(block.ids) for layer in self.layers for block in layer.blocks or () if isinstance(block, Block))
+        blocks = (block for layer in self.layers for block in layer.blocks or ())
+        return sum(block.size for block in blocks if isinstance(block, PackedBlock))
 
 
 class Rows(NamedTuple):
@@ -157,9 +159,8 @@ class Packer:
     def _vocabulary(self, vocabulary: Vocabulary) -> PackedVocabulary:
         layers = []
         for layer in vocabulary.layers:
-            blocks: Sequence[Block | Omitted] | None = layer.blocks
-            if not layer.reserved:
-                blocks = None if self._is_repeat(layer.digest) else [self._block(block) for block in layer.blocks]
+            is_known = not layer.reserved and self._is_repeat(layer.digest)
+            blocks = None if is_known else [self._block(block, reserved=layer.reserved) for block in layer.blocks]
             layers.append(PackedLayer(layer.digest, layer.reserved, blocks))
         return PackedVocabulary(
             vocabulary.digest,
@@ -170,8 +171,8 @@ class Packer:
             vocabulary.ranges,
         )
 
-    def _block(self, block: Block) -> Block | Omitted:
-        return Omitted(block.digest) if self._is_repeat(block.digest) else block
+    def _block(self, block: Block, *, reserved: bool) -> PackedBlock | Omitted:
+        return Omitted(block.digest) if not reserved and self._is_repeat(block.digest) else packed_block(block)
 
     def _blob(self, blob: Blob | None) -> Blob | Omitted | None:
         if _is_large(blob) and self._is_repeat(blob.digest):

@@ -7,6 +7,7 @@ reserved tokens.
 import base64
 import gzip
 import hashlib
+import io
 import json
 import os
 import re
@@ -74,13 +75,24 @@ def _pages(overview: Overview) -> Iterator[Page]:
 
 def _packed(pages: Iterator[Page], renderer: Renderer) -> str:
     """Each distinct section is held once, since fine-tunes share most of theirs."""
-    sections: dict[str, int] = {}
-    views = {}
-    for page in pages:
-        own = [sections.setdefault(html, len(sections)) for html in _BEFORE_A_SECTION.split(renderer.render(page))]
-        views[str(page.here)] = {"title": page.title, "sections": own}
-    packed = gzip.compress(json.dumps({"views": views, "sections": list(sections)}).encode(), 6, mtime=0)
-    return base64.b64encode(packed).decode()
+    number_by_digest: dict[bytes, int] = {}
+    views, packed = {}, io.BytesIO()
+    # Compressed as they come, since the sections of thousands of models are hundreds of megabytes.
+    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=6, mtime=0) as out:
+
+        def number_of(section: str) -> int:
+            text = json.dumps(section).encode()
+            if (digest := hashlib.blake2b(text, digest_size=16).digest()) not in number_by_digest:
+                out.write(b"," + text if number_by_digest else text)
+                number_by_digest[digest] = len(number_by_digest)
+            return number_by_digest[digest]
+
+        out.write(b'{"sections":[')
+        for page in pages:
+            own = list(map(number_of, _BEFORE_A_SECTION.split(renderer.render(page))))
+            views[str(page.here)] = {"title": page.title, "sections": own}
+        out.write(b'],"views":' + json.dumps(views).encode() + b"}")
+    return base64.b64encode(packed.getvalue()).decode()
 
 
 def _token_data(token: Token) -> list[object]:
