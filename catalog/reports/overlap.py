@@ -1,12 +1,10 @@
 """What every two of some models share. Each distinct block is read once, and each distinct pair compared once."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from itertools import combinations, count
+from itertools import combinations
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, func, select
@@ -33,22 +31,27 @@ class _Sets(NamedTuple):
     """One for each string of bytes at each id."""
 
 
+def _densely(by_block: dict[int, _Numbers]) -> dict[int, _Numbers]:
+    """Each distinct number becomes one of 0, 1, 2 and so on."""
+    if not by_block:
+        return {}
+    _, dense = np.unique(np.concatenate(list(by_block.values())), return_inverse=True)
+    return dict(zip(by_block, np.split(dense, np.cumsum(list(map(len, by_block.values())))[:-1]), strict=True))
+
+
 def _numbered_blocks(connection: Connection, block_ids: set[int]) -> tuple[dict[int, _Numbers], dict[int, _Numbers]]:
     """By block: a number for each token's bytes, and one for each token's bytes at its id."""
     tokens = schema.block_tokens.c
-    # Two JSON arrays for each block come out of SQLite far quicker than a row for each token.
-    columns = (func.coalesce(tokens.token_id, -1), func.hex(schema.token_bytes))
-    query = select(tokens.block_id, *map(func.json_group_array, columns)).where(among(tokens.block_id, block_ids))
-    number_of = defaultdict[str, int](count().__next__)
-    strings, placed = {}, {}
+    # Two strings for each block come out of SQLite far quicker than a row for each token.
+    columns = (func.coalesce(tokens.token_id, -1), func.hex(func.coalesce(tokens.fragment, tokens.text)))
+    query = select(tokens.block_id, *map(func.group_concat, columns)).where(among(tokens.block_id, block_ids))
+    ids, hashes = {}, {}
     for block_id, listed, data in plain_rows(connection, query.group_by(tokens.block_id)):
-        ids = np.array(msgspec.json.decode(listed), np.int64)
-        strings[block_id] = np.fromiter(map(number_of.__getitem__, msgspec.json.decode(data)), np.int64, len(ids))
-        placed[block_id] = (strings[block_id] * (MAX_ID + 1) + ids)[ids >= 0]
-    if placed:
-        _, dense = np.unique(np.concatenate(list(placed.values())), return_inverse=True)
-        placed = dict(zip(placed, np.split(dense, np.cumsum([len(own) for own in placed.values()])[:-1]), strict=True))
-    return strings, placed
+        ids[block_id] = np.fromstring(listed, np.int64, sep=",")
+        # Among a million distinct tokens, two share a hash of 64 bits once in 30 million runs.
+        hashes[block_id] = np.fromiter(map(hash, data.split(",")), np.int64)
+    strings = _densely(hashes)
+    return strings, _densely({b: (strings[b] * (MAX_ID + 1) + own)[own >= 0] for b, own in ids.items()})
 
 
 def _bits(parts: list[_Numbers]) -> int:

@@ -10,7 +10,7 @@ from tests.writers import write
 
 def test_overlap_agrees_with_sets(samples, ask):
     samples.ingest(base_model("base"), chat_model("chat"), chat_model("twin"), write("far.json", {"the": 2**31 - 1}))
-    samples.ingest(write("repeats/vocab.txt", "the\nthe\n##e\n"))
+    samples.ingest(write("repeats/vocab.txt", "the\nthe\n##e\n"), write("odd/vocab.json", {"": 0, "a\0,": 1, "a": 2}))
     tokens = {model.name: set() for model in samples.models()}
     for model, token_id, data in ask("SELECT model, token_id, bytes FROM tokens"):
         tokens[model].add((token_id, data))
