@@ -23,7 +23,7 @@ format: .venv/.installed-dev
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-bench: .venv/.installed-dev  ## Speed and size, as ratios within one run. BENCH=--quick stops at 1,000 models.
+bench: .venv/.installed-dev  ## Speed and size, as ratios within one run. BENCH=--help lists its parts.
 	$(BIN)/python -m tests.benchmarks $(BENCH)
 
 picture: .venv/.installed-dev  ## The README's picture. Needs Chromium.
