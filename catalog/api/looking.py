@@ -76,13 +76,12 @@ class Looking(Opened):
         """Write the one-page report, of these models or of all."""
         from catalog.output.pages.report import require_replaceable, write_report
         from catalog.reports.overview import overview
-        from catalog.reports.resolver import Resolver
 
         if self._database.is_at(path := Path(output)):
             raise UsageError(f"{path}: this is the catalog itself; write the report to another file")
         require_replaceable(path)
         targets = as_strings(models)
-        with Resolver(self._database) as resolver:
+        with self._resolver() as resolver:
             files = [target for target in targets if resolver.is_files(target, stored_first=True)]
             sources = files if files and files == targets else [str(self.path), *files]
             return write_report(overview(*resolver.together(targets)), path, sources)

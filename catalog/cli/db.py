@@ -50,7 +50,9 @@ def backup(
         Path | None, typer.Argument(metavar="[FILE]", help="Default: beside the catalog, named by the time.")
     ] = None,
 ) -> None:
-    """Make a consistent copy, even during an ingest, and print its path.
+    """Make a consistent copy, and print its path.
+
+    An ingest may run meanwhile.
 
     Example: catalog db backup copy.db
     """

@@ -10,10 +10,10 @@ from catalog.records import TokenGroup
 from catalog.reports.holders import Holders, Names
 from catalog.reports.roster import Roster
 from catalog.reports.selecting import among
-from catalog.reports.token_groups import token_groups
+from catalog.reports.token_groups import IS_RESERVED, token_groups
 from catalog.store import schema
 from catalog.vocabulary.ranges import Span, join_spans
-from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS
+from catalog.vocabulary.tokens import RESERVED_KINDS
 
 
 class Among(NamedTuple):
@@ -56,7 +56,7 @@ class _RosterHolders(Holders):
 def _groups(connection: Connection, scope: Among, condition: ColumnElement[bool]) -> list[TokenGroup]:
     tokens, where = schema.block_tokens.c, [condition]
     if scope.reserved:
-        where.append(tokens.kind.in_([KINDS.index(kind) for kind in RESERVED_KINDS]))
+        where.append(IS_RESERVED)
     if scope.models is not None:
         # Adding 0 keeps SQLite on the index that the condition has.
         where.append(among(tokens.block_id + 0, scope.block_ids()))

@@ -12,12 +12,11 @@ from catalog.errors import UsageError
 from catalog.records import TokenGroup, TokenRow, Unlisted
 from catalog.reports.holders import Holders
 from catalog.reports.selecting import among, matching, storable, unknown_model
-from catalog.reports.token_groups import token_groups
+from catalog.reports.token_groups import IS_RESERVED, token_groups
 from catalog.store import schema, views
 from catalog.store.connection import driver_of, plain_rows
 from catalog.vocabulary.limits import MAX_ID
 from catalog.vocabulary.ranges import Span, join_spans, span_label
-from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS
 
 log = logging.getLogger(__name__)
 
@@ -125,7 +124,7 @@ def _groups(
     if question.is_broad:
         where.append(holders.has_block(tokens.block_id, reserved=reserved))
     elif reserved is not None:
-        where.append(tokens.kind.in_([at for at, kind in enumerate(KINDS) if (kind in RESERVED_KINDS) == reserved]))
+        where.append(IS_RESERVED if reserved else ~IS_RESERVED)
     for condition in question.conditions:
         yield from token_groups(connection, holders, [*where, condition], most)
 

@@ -17,6 +17,8 @@ from catalog.store import schema
 from catalog.store.connection import plain_rows
 from catalog.vocabulary.tokens import KINDS, RESERVED_KINDS
 
+IS_RESERVED = schema.block_tokens.c.kind.in_(sorted(map(KINDS.index, RESERVED_KINDS)))
+
 _TOKENS_AT_ONCE = 2000
 _CROWD = 1000
 """An id with more distinct tokens than this is crowded."""

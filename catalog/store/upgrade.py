@@ -67,7 +67,7 @@ def _keep_old_copy(path: Path, old_format: str) -> None:
 
 
 def _create(connection: Connection) -> None:
-    """From what the migrations are known to make, which takes a tenth of the time of running them."""
+    """From what the migrations are known to make. Running them would mean importing Alembic."""
     script = (data_dir("migrations") / "empty.sql").read_text(encoding="utf-8")
     # The driver's `executescript` would end the transaction.
     for statement in script.split(";\n\n"):

@@ -26,7 +26,7 @@ BLOCK = re.compile(r"^```(console|sql|python)\n(.*?)^```", re.MULTILINE | re.DOT
 
 
 def run_command(command):
-    """Its exit code, stdout and stderr. A shell, which takes ten times as long, is used only where one is needed."""
+    """Its exit code, stdout and stderr. A shell, which starts Python anew, is used only where one is needed."""
     program, *arguments = shlex.split(command, comments=True)
     if program == "catalog" and not re.search(r"[|&<>$*]", re.sub("'[^']*'", "", command)):
         result = CliRunner().invoke(app, arguments, catch_exceptions=False)
