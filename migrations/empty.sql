@@ -81,7 +81,7 @@ CREATE TABLE _findings (
 CREATE TABLE _layer_blocks (
     layer_id INTEGER NOT NULL,
     block_id INTEGER NOT NULL,
-    position INTEGER NOT NULL,
+    position INTEGER NOT NULL, special INTEGER,
     PRIMARY KEY (layer_id, block_id),
     CONSTRAINT _fk_layer_blocks_block_id FOREIGN KEY(block_id) REFERENCES _blocks (id),
     CONSTRAINT _fk_layer_blocks_layer_id FOREIGN KEY(layer_id) REFERENCES _layers (id) ON DELETE CASCADE
@@ -371,10 +371,12 @@ CREATE VIEW findings AS
         FROM _models AS m JOIN _revisions AS r ON r.model_id = m.id AND r.number = m.head JOIN _states AS s ON s.id = r.state_id JOIN _findings AS d ON d.list_id = s.findings_id;
 
 CREATE VIEW merges AS
-        SELECT m.name AS model, CAST(e.key AS INTEGER) AS rank, CAST(replace(json_extract(replace(replace(e.value, '\\', '\u005c'), '\u0000', CAST(x'ff' AS TEXT)),
-                                          '$[0]'), CAST(x'ff' AS TEXT), char(0)) AS TEXT) AS left_piece,
-               CAST(replace(json_extract(replace(replace(e.value, '\\', '\u005c'), '\u0000', CAST(x'ff' AS TEXT)),
-                                          '$[1]'), CAST(x'ff' AS TEXT), char(0)) AS TEXT) AS right_piece
+        SELECT m.name AS model, CAST(e.key AS INTEGER) AS rank, CAST(CASE e.type WHEN 'text' THEN substr(e.atom, 1, instr(e.atom, ' ') - 1) ELSE
+                    replace(json_extract(replace(replace(e.value, '\\', '\u005c'), '\u0000', CAST(x'ff' AS TEXT)),
+                                         '$[0]'), CAST(x'ff' AS TEXT), char(0)) END AS TEXT) AS left_piece,
+               CAST(CASE e.type WHEN 'text' THEN substr(e.atom, instr(e.atom, ' ') + 1) ELSE
+                    replace(json_extract(replace(replace(e.value, '\\', '\u005c'), '\u0000', CAST(x'ff' AS TEXT)),
+                                         '$[1]'), CAST(x'ff' AS TEXT), char(0)) END AS TEXT) AS right_piece
         FROM _models AS m JOIN _revisions AS r ON r.model_id = m.id AND r.number = m.head JOIN _states AS s ON s.id = r.state_id JOIN _tokenizers AS k ON k.id = s.tokenizer_id JOIN _blobs AS b ON b.id = k.merges_id CROSS JOIN json_each(b.text) AS e;
 
 CREATE VIEW models AS
@@ -433,8 +435,8 @@ CREATE VIEW templates AS
 
 CREATE VIEW tokens AS
         SELECT m.name AS model, t.token_id, t.piece, t.text, CAST(coalesce(t.fragment, t.text) AS BLOB) AS bytes, CASE t.kind WHEN 0 THEN 'normal' WHEN 1 THEN 'byte' WHEN 2 THEN 'added' WHEN 3 THEN 'special'
-                      WHEN 4 THEN 'placeholder' END AS kind, t.special,
-               vl.reserved,
+                      WHEN 4 THEN 'placeholder' END AS kind,
+               CAST(coalesce(t.special, lb.special) AS INTEGER) AS special, vl.reserved,
                CAST(m.id * 4294967296 + coalesce(t.token_id, 2147483648 + lb.position * 1024 + t.slot) AS INTEGER)
                    AS rowid
         FROM _models AS m

@@ -5,7 +5,8 @@ from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import Connection
 
-from catalog.store.connection import Mode, new_engine
+from catalog.store.address import Mode
+from catalog.store.connection import new_engine
 from catalog.store.schema import VERSION_TABLE, metadata
 
 

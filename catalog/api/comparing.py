@@ -18,7 +18,6 @@ from catalog.records import (
     RemapRow,
     SimilarRow,
 )
-from catalog.reports import selecting
 
 if TYPE_CHECKING:
     from catalog.reports.target import Target
@@ -61,6 +60,7 @@ class Comparing(Opened):
 
     def relatives(self, target: Place) -> Relatives:
         """The rows of `similar`, and the well-known model that it matches."""
+        from catalog.reports import selecting
         from catalog.reports.known_match import known_family
         from catalog.reports.similar import similar
 

@@ -8,15 +8,7 @@ from pathlib import Path
 from catalog.api.opened import Opened
 from catalog.api.places import Place, as_strings
 from catalog.errors import UsageError
-from catalog.records import (
-    HistoryRow,
-    IngestRow,
-    MergeRow,
-)
-from catalog.reports import selecting
-from catalog.store.backup import back_up, unused_path
-from catalog.store.recognition import require_whole
-from catalog.store.tags import add_tags, checked_tag, remove_tag
+from catalog.records import HistoryRow, IngestRow, MergeRow
 
 
 def _checked_name(name: str) -> str:
@@ -54,7 +46,7 @@ class Keeping(Opened):
         """
         from catalog.assemble.options import Options
         from catalog.sources.hub.address import HubQuery
-        from catalog.sync.ingestion import Ingestion
+        from catalog.sync.head_start import head_start
         from catalog.sync.plan import Plan
         from catalog.sync.pool import Workers
 
@@ -72,7 +64,12 @@ class Keeping(Opened):
             hub_query=query,
         )
         pool = Workers(workers, scheduler)
-        return Ingestion(self._database, plan, pool, replace=replace, dry_run=dry_run, progress=progress).run()
+        with head_start(plan, pool, self.path) as readers:
+            from catalog.sync.ingestion import Ingestion
+
+            return Ingestion(self._database, plan, pool, replace=replace, dry_run=dry_run, progress=progress).run(
+                readers
+            )
 
     def refresh(
         self,
@@ -84,6 +81,7 @@ class Keeping(Opened):
         progress: Callable[[Sequence[IngestRow], int, int], None] | None = None,
     ) -> list[IngestRow]:
         """Read these models again, or all. `prune` removes those whose rows say `missing`."""
+        from catalog.reports import selecting
         from catalog.sync.pool import Workers
         from catalog.sync.refresh import Refresh
 
@@ -100,6 +98,9 @@ class Keeping(Opened):
 
     def tag(self, tag: str, *models: str) -> list[str]:
         """Label these models, and return their names."""
+        from catalog.reports import selecting
+        from catalog.store.tags import add_tags, checked_tag
+
         with self._database.writing() as connection:
             names = selecting.named(connection, models)
             add_tags(connection, [(name, checked_tag(tag)) for name in names])
@@ -107,10 +108,14 @@ class Keeping(Opened):
 
     def untag(self, tag: str, *models: str) -> list[str]:
         """The names of those that had the tag."""
+        from catalog.reports import selecting
+        from catalog.store.tags import checked_tag, remove_tag
+
         with self._database.writing() as connection:
             return remove_tag(connection, checked_tag(tag), selecting.named(connection, models))
 
     def rename(self, old: str, new: str) -> None:
+        from catalog.reports import selecting
         from catalog.store.writer import rename_model
 
         with self._database.writing() as connection:
@@ -118,6 +123,7 @@ class Keeping(Opened):
 
     def remove(self, *models: str) -> None:
         """All of them, or none if a name is unknown."""
+        from catalog.reports import selecting
         from catalog.store.writer import remove_model
 
         with self._database.writing() as connection:
@@ -168,6 +174,9 @@ class Keeping(Opened):
 
     def backup(self, destination: Place | None = None) -> Path:
         """Make a consistent copy: by default beside the catalog, named by the time."""
+        from catalog.store.backup import back_up, unused_path
+        from catalog.store.recognition import require_whole
+
         default = unused_path(self.path, f"backup-{datetime.now(UTC):%Y%m%dT%H%M%SZ}")
         with self._database.reading() as connection:
             require_whole(connection, self.path)

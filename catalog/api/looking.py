@@ -19,11 +19,12 @@ from catalog.records import (
     TokenRow,
     Unlisted,
 )
-from catalog.reports import lookup, selecting
 
 
 class Looking(Opened):
     def models(self, glob: str | None = None) -> list[ModelRow]:
+        from catalog.reports import selecting
+
         with self._database.reading() as connection:
             return selecting.models(connection, glob)
 
@@ -43,6 +44,8 @@ class Looking(Opened):
 
     def unlisted(self, *ids: int | str | range, model: str | None = None) -> Unlisted:
         """The other side of `id`: the models that have no token there, by the reason."""
+        from catalog.reports import lookup
+
         spans = lookup.parse_ids(ids, quietly=True)
         with self._database.reading() as connection:
             return lookup.unlisted(connection, spans, model)

@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
 
-from catalog.store.database import Database
+    from catalog.store.database import Database
 
 Place = str | os.PathLike[str]
 """A path, an `hf://` address or, for a target, a stored model's name."""
@@ -17,7 +19,7 @@ def as_strings(given: Place | Sequence[Place]) -> list[str]:
 
 
 @contextmanager
-def together(database: Database, targets: Sequence[Place]) -> Iterator[tuple[Connection, list[str]]]:
+def together(database: "Database", targets: Sequence[Place]) -> Iterator[tuple["Connection", list[str]]]:
     """One catalog that has all these models, and their names in it."""
     from catalog.reports.resolver import Resolver
 

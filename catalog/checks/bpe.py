@@ -1,14 +1,13 @@
 """What a BPE vocabulary needs in order to load, and to spell every text."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from catalog.checks.check import ERROR, WARNING, Check, quoted
 from catalog.checks.steps import has_step, steps_of, works_on_bytes
 from catalog.checks.subject import BaseFile, Subject
 from catalog.tokenizer.classes import CLASSES
-from catalog.tokenizer.merges import parse_merges
+from catalog.tokenizer.merges import merge_lines, parse_merges
 from catalog.tokenizer.rule import RanksRule, TekkenRule
 from catalog.tokenizer.settings import Blob
 from catalog.vocabulary.kinds import PieceType
@@ -57,6 +56,7 @@ CHECKS = (MERGE_UNRESOLVED, MERGES_MISSING, BYTES_MISSING, PRE_TOKENIZER_MISSING
 
 _NEEDED_BYTES = [byte for byte in (0x09, 0x0A, *range(0x20, 0xF1)) if byte not in (0x7F, 0xC0, 0xC1)]
 _SHOWN = 6
+_MERGES_AT_ONCE = 500
 
 
 class _BrokenMerges(NamedTuple):
@@ -92,11 +92,13 @@ def _is_byte_level(subject: Subject, base: BaseFile) -> bool:
     return works_on_bytes(subject) if subject.tokenizer_json else subject.loader.name != "OpenAIGPTTokenizer"
 
 
-def _all_resolve(merges: list[tuple[str, ...]], pieces: set[str]) -> bool:
-    """The usual case, in half the time that a loop takes."""
-    if set(map(len, merges)) != {2}:
-        return False
-    return pieces.issuperset(chain.from_iterable(merges)) and pieces.issuperset(map("".join, merges))
+def _all_resolve(lines: list[str], pieces: set[str]) -> bool:
+    """The usual case, in half the time that a loop over the merges takes."""
+    for start in range(0, len(lines), _MERGES_AT_ONCE):
+        some = "\0".join(lines[start : start + _MERGES_AT_ONCE])
+        if not pieces.issuperset(f"{some.replace(' ', '')} {some}".replace("\0", " ").split(" ")):
+            return False
+    return True
 
 
 def _broken_merges(table: PieceTable, merges: Blob, prefix_length: int, *, in_gguf: bool) -> _BrokenMerges | None:
@@ -105,9 +107,9 @@ def _broken_merges(table: PieceTable, merges: Blob, prefix_length: int, *, in_gg
         # Converters store an added token as plain text, though merges name it in the byte-level alphabet.
         typed = zip(table.pieces, table.types or (), strict=False)
         pieces.update(spell_bytes(piece.encode()) for piece, piece_type in typed if piece_type != PieceType.NORMAL)
-    listed = parse_merges(merges.text)
-    if not prefix_length and _all_resolve(listed, pieces):
+    if not prefix_length and (lines := merge_lines(merges.text)) and _all_resolve(lines, pieces):
         return None
+    listed = parse_merges(merges.text)
     ranks = [
         rank
         for rank, parts in enumerate(listed)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from catalog.cli.printer import CheckFormat, Format, Printer
-from catalog.cli.weights import showing_fetches
+from catalog.cli.progress import showing_fetches
 from catalog.cli.wiring import FOUND, TARGET_HELP, complete_model, model_argument, tell
 from catalog.errors import IncompleteCheckError, UsageError
 from catalog.output import listings

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from catalog.cli.printer import Format, Printer
-from catalog.cli.weights import showing_fetches
+from catalog.cli.progress import showing_fetches
 from catalog.cli.wiring import FOUND, TARGET_HELP, TEXT_FILE_HELP, Models, model_argument, tell
 from catalog.output import comparisons, differences
 from catalog.output.conflicts import conflicts_table

@@ -9,10 +9,8 @@ import typer
 
 from catalog.cli.interruption import can_be_resumed
 from catalog.cli.printer import Printer
-from catalog.cli.progress import progress_bar
-from catalog.cli.weights import showing_fetches
+from catalog.cli.progress import progress_bar, showing_fetches
 from catalog.cli.wiring import FAILED, WorkersOption, model_argument, tell, tell_error
-from catalog.output import listings
 from catalog.output.visible import counted, tally_of
 from catalog.records import IngestRow
 
@@ -54,7 +52,10 @@ def _progress(errors: Collection[str]) -> Iterator[Callable[[Sequence[IngestRow]
 
 
 def _conclude(out: Printer, rows: Sequence[IngestRow], errors: Collection[str], dry_run: bool) -> None:
-    out.records(IngestRow, rows, listings.ingest_table)
+    # Rich is slow to import, and the workers are not to wait for it.
+    from catalog.output.listings import ingest_table
+
+    out.records(IngestRow, rows, ingest_table)
     tell(_summary(rows, dry_run))
     if any(row.status in errors for row in rows):
         raise typer.Exit(FAILED)

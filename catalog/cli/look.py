@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from catalog.cli.printer import Printer
-from catalog.cli.weights import showing_fetches
+from catalog.cli.progress import showing_fetches
 from catalog.cli.wiring import TARGET_HELP, Models, Reserved, model_argument, tell
 from catalog.output import listings, model_view
 from catalog.records import ModelRow, RangeRow, ScriptRow

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Protocol
 
@@ -50,3 +50,23 @@ def progress_bar(label: str, *, of_bytes: bool = False) -> Iterator[Advance]:
                 drawn_at = time.monotonic()
 
         yield advance
+
+
+@contextmanager
+def showing_fetches() -> Iterator[None]:
+    """A bar for each model whose weights are fetched from the Hub, and none otherwise."""
+    from catalog.weights.fetching import reporting_to
+
+    with ExitStack() as shown:
+        advance = None
+
+        def progress(done: int, total: int) -> None:
+            nonlocal advance
+            if advance is None or done == 0:
+                advance = shown.enter_context(progress_bar("Fetching", of_bytes=True))
+            advance(done, total)
+            if done == total:
+                shown.close()
+
+        with reporting_to(progress):
+            yield

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 
 from catalog.reports.selecting import among
 from catalog.store.connection import plain_rows
-from catalog.store.schema import block_tokens, layer_blocks, models, token_bytes, vocabulary_layers
+from catalog.store.schema import block_tokens, blocks, layer_blocks, models, token_bytes, vocabulary_layers
 from catalog.vocabulary.tokens import KINDS, Token
 
 _FLAGS = {None: None, 0: False, 1: True}
@@ -52,6 +52,7 @@ def layout_of(connection: Connection, names: Sequence[str] = ()) -> Layout:
 def read_blocks(
     connection: Connection, block_ids: Collection[int], at_ids: Collection[int] | None = None
 ) -> Iterator[tuple[int, list[Token]]]:
+    """As models share them, so an ordinary token may lack the `special` flag that `OwnBlocks` gives."""
     c = block_tokens.c
     query = select(c.block_id, c.token_id, c.piece, token_bytes, c.kind, c.special)
     if at_ids is None:
@@ -65,3 +66,28 @@ def read_blocks(
             block_id,
             [new(Token, (i, piece, data, KINDS[kind], _FLAGS[flag])) for _, i, piece, data, kind, flag in rows],
         )
+
+
+class OwnBlocks:
+    """The blocks of one vocabulary."""
+
+    def __init__(self, connection: Connection, vocabulary_id: int) -> None:
+        links, members = vocabulary_layers.c, layer_blocks.c
+        query = select(blocks.c.digest, members.block_id, members.special).join_from(layer_blocks, blocks)
+        query = query.join(vocabulary_layers, links.layer_id == members.layer_id)
+        rows = connection.execute(query.where(links.vocabulary_id == vocabulary_id)).all()
+        self.connection = connection
+        self._ids = {digest: block_id for digest, block_id, _ in rows}
+        self._not_special = {block_id for _, block_id, special in rows if special == 0}
+
+    def shared_with(self, other: "OwnBlocks") -> set[int]:
+        """Equal digests mean equal ids, pieces, bytes and kinds, in any catalog."""
+        return {block_id for digest, block_id in self._ids.items() if digest in other._ids}
+
+    def tokens(self, unlike: "OwnBlocks | None" = None) -> list[Token]:
+        """All of them, or only those in blocks that `unlike` lacks."""
+        wanted = set(self._ids.values()) - (self.shared_with(unlike) if unlike else set())
+        found: list[Token] = []
+        for block_id, tokens in read_blocks(self.connection, wanted):
+            found += [Token(*token[:-1], False) for token in tokens] if block_id in self._not_special else tokens
+        return found

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, Table, select
 from catalog.errors import UsageError
 from catalog.inputs.dates import parse_day
 from catalog.records import HistoryRow
-from catalog.reports.blocks import read_blocks
+from catalog.reports.blocks import OwnBlocks
 from catalog.reports.selecting import named
 from catalog.store import schema
 from catalog.store.history import Revision, histories
@@ -60,24 +60,15 @@ class _State:
     def members(self, table: Table, list_id: int | None) -> Sequence[Row[Any]]:
         return self._connection.execute(select(table).where(table.c.list_id == list_id)).all()
 
-    def blocks(self) -> set[int]:
-        links, members = schema.vocabulary_layers, schema.layer_blocks
-        query = select(members.c.block_id).join(links, links.c.layer_id == members.c.layer_id)
-        return set(self._connection.scalars(query.where(links.c.vocabulary_id == self.row.vocabulary_id)))
-
     def findings(self) -> Counter[tuple[str, str, int | None]]:
         return Counter((f.severity, f.code, f.token_id) for f in self.members(schema.findings, self.row.findings_id))
 
 
 def _token_changes(connection: Connection, old: _State, new: _State) -> Iterator[str]:
-    old_blocks, new_blocks = old.blocks(), new.blocks()
+    before, after = (OwnBlocks(connection, state.row.vocabulary_id) for state in (old, new))
     olds, news = (
-        {
-            token.piece if token.id is None else token.id: token
-            for _, block in read_blocks(connection, own)
-            for token in block
-        }
-        for own in (old_blocks - new_blocks, new_blocks - old_blocks)
+        {token.piece if token.id is None else token.id: token for token in tokens}
+        for tokens in (before.tokens(unlike=after), after.tokens(unlike=before))
     )
     if added := len(news.keys() - olds.keys()):
         yield f"+{_counted(added, 'token')}"

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Table, select
 
 from catalog.checks.mendable import is_mendable
 from catalog.records import FindingRow, ModelDetail, ModelRow, RangeRow, RoleRow, SourceRow, UntrainedReport
-from catalog.reports.blocks import read_blocks
+from catalog.reports.blocks import OwnBlocks, read_blocks
 from catalog.reports.lookup import token_rows
 from catalog.reports.model_batch import ModelBatch
 from catalog.reports.selecting import unknown_model
@@ -110,30 +110,21 @@ class Target:
         return dict(self._batch.rows(self.name, views.properties, ["key", "value"], "key"))
 
     @cached_property
-    def blocks(self) -> dict[bytes, int]:
-        """Block ids by digest. Equal digests mean equal tokens, in any catalog."""
-        links, members = schema.vocabulary_layers, schema.layer_blocks
-        joined = schema.models.join(links, links.c.vocabulary_id == schema.models.c.vocabulary_id)
-        joined = joined.join(members, members.c.layer_id == links.c.layer_id).join(schema.blocks)
-        query = (
-            select(schema.blocks.c.digest, schema.blocks.c.id)
-            .select_from(joined)
-            .where(schema.models.c.name == self.name)
-        )
-        return {row[0]: row[1] for row in self.connection.execute(query)}
+    def _blocks(self) -> OwnBlocks:
+        query = select(schema.models.c.vocabulary_id).where(schema.models.c.name == self.name)
+        return OwnBlocks(self.connection, self.connection.execute(query).scalar_one())
 
     def tokens(self, unlike: "Target | None" = None) -> list[Token]:
         """All its tokens, or only those in blocks that `unlike` lacks."""
-        wanted = [block_id for digest, block_id in self.blocks.items() if unlike is None or digest not in unlike.blocks]
-        return [token for _, tokens in read_blocks(self.connection, wanted) for token in tokens]
+        return self._blocks.tokens(unlike._blocks if unlike else None)
 
     def shared_tokens(self, other: "Target") -> Iterable[Token]:
-        wanted = [block_id for digest, block_id in self.blocks.items() if digest in other.blocks]
-        return (token for _, tokens in read_blocks(self.connection, wanted) for token in tokens)
+        shared = self._blocks.shared_with(other._blocks)
+        return (token for _, tokens in read_blocks(self.connection, shared) for token in tokens)
 
     def shares_bytes(self, other: "Target", candidates: set[bytes]) -> set[bytes]:
         """Those of the candidates that lie in a block of both models."""
-        shared = {block_id for digest, block_id in self.blocks.items() if digest in other.blocks}
+        shared = self._blocks.shared_with(other._blocks)
         # A few lookups in the index beat reading the shared blocks.
         if len(candidates) > min(len(shared) * 100, 10_000):
             return candidates.intersection(token.data for token in self.shared_tokens(other))

@@ -1,19 +1,17 @@
 """Connections to the SQLite file, and its failures in plain words."""
 
 import logging
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from enum import Enum, auto
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from sqlalchemy import Connection, Engine, Executable, NullPool, QueuePool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from catalog.errors import StoreError
+from catalog.store.address import Mode, sqlite_uri
 
 log = logging.getLogger(__name__)
 
@@ -44,18 +42,6 @@ _REMEDIES = {
     sqlite3.SQLITE_BUSY: "another program keeps the catalog locked; close it and try again",
     sqlite3.SQLITE_PROTOCOL: "the file's locks do not work, as on a network disk; keep the catalog on a local one",
 }
-
-
-class Mode(Enum):
-    READ = auto()
-    READ_UNLOCKED = auto()
-    """Makes no side files, and so cannot keep a writer from changing the file under it."""
-    WRITE = auto()
-    MIGRATE = auto()
-    """Creates the file. Foreign keys are off, since rebuilding a table would cascade into its children."""
-
-
-_URI_OPTIONS = {Mode.READ: "ro", Mode.READ_UNLOCKED: "ro&immutable=1", Mode.WRITE: "rw", Mode.MIGRATE: "rwc"}
 
 
 def error_code(error: BaseException) -> int:
@@ -112,12 +98,6 @@ def execute_when_unlocked(driver: sqlite3.Connection, statement: str) -> None:
                 log.info("waiting for another program that is writing to the catalog")
         else:
             return
-
-
-def sqlite_uri(path: PurePath, mode: Mode) -> str:
-    """For an absolute path. `as_uri` would make a Windows share's server the URI's host, which SQLite refuses."""
-    quoted = quote(os.fsencode(path.as_posix()), safe="/:")
-    return f"file:///{quoted.removeprefix('/')}?mode={_URI_OPTIONS[mode]}"
 
 
 def _open_driver(path: Path | None, mode: Mode) -> sqlite3.Connection:

@@ -9,7 +9,8 @@ from pathlib import Path
 from sqlalchemy import Column, Connection, Table
 
 from catalog.store import schema
-from catalog.store.connection import Mode, driver_of, sqlite_uri
+from catalog.store.address import Mode, sqlite_uri
+from catalog.store.connection import driver_of
 
 _GIVEN = "(SELECT value FROM json_each(?))"
 

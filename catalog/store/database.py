@@ -1,6 +1,5 @@
 """One catalog file: bringing it up to date, and lending transactions on it to any thread."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,26 +7,13 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from catalog.errors import StoreError, UsageError
+from catalog.errors import StoreError
 from catalog.store import side_files
-from catalog.store.connection import Mode, driver_of, explained, new_engine, require_recent_sqlite
+from catalog.store.address import Mode
+from catalog.store.connection import driver_of, explained, new_engine, require_recent_sqlite
 from catalog.store.recognition import format_of, is_file, require_whole
 from catalog.store.schema import HEAD
 from catalog.store.upgrade import upgrade
-
-
-def catalog_path(given: str | os.PathLike[str] | None) -> Path:
-    """The one that was given, else `CATALOG_DB`, else one in the user's data folder."""
-    chosen = (os.environ.get("CATALOG_DB") or None) if given is None else given
-    if chosen is None:
-        from platformdirs import user_data_path
-
-        chosen = user_data_path("vocab-catalog", appauthor=False) / "catalog.db"
-    try:
-        return Path(chosen).expanduser().absolute()
-    except RuntimeError:
-        home = Path(chosen).parts[0]
-        raise UsageError(f"{chosen}: there is no user with the home folder {home}; write the path in full") from None
 
 
 class Database:

@@ -10,8 +10,9 @@ from sqlalchemy import Connection
 from catalog.errors import StoreError
 from catalog.sources.files import SQLITE_HEADER
 from catalog.store import schema, side_files
+from catalog.store.address import Mode
 from catalog.store.backup import back_up
-from catalog.store.connection import Mode, explained, new_engine
+from catalog.store.connection import explained, new_engine
 from catalog.store.database import Database
 from catalog.store.recognition import format_of, is_file, require_whole
 from catalog.store.upgrade import require_known, upgrade_copy

@@ -21,10 +21,16 @@ class Omitted(NamedTuple):
     digest: bytes
 
 
+class LayerBlock(NamedTuple):
+    block: PackedBlock | Omitted
+    special: bool | None
+    """The flag of all its tokens, if the block is stored without."""
+
+
 class PackedLayer(NamedTuple):
     digest: bytes
     reserved: bool
-    blocks: Sequence[PackedBlock | Omitted] | None
+    blocks: Sequence[LayerBlock] | None
     """None if the writer has the whole layer."""
 
 
@@ -38,7 +44,7 @@ class PackedVocabulary(NamedTuple):
 
     @property
     def tokens_sent(self) -> int:
-        blocks = (block for layer in self.layers for block in layer.blocks or ())
+        blocks = (block for layer in self.layers for block, _ in layer.blocks or ())
         return sum(block.size for block in blocks if isinstance(block, PackedBlock))
 
 
@@ -171,8 +177,10 @@ class Packer:
             vocabulary.ranges,
         )
 
-    def _block(self, block: Block, *, reserved: bool) -> PackedBlock | Omitted:
-        return Omitted(block.digest) if not reserved and self._is_repeat(block.digest) else packed_block(block)
+    def _block(self, block: Block, *, reserved: bool) -> LayerBlock:
+        stored, special = (block.unflagged, False) if block.unflagged else (block, None)
+        is_known = not reserved and self._is_repeat(stored.digest)
+        return LayerBlock(Omitted(stored.digest) if is_known else packed_block(stored), special)
 
     def _blob(self, blob: Blob | None) -> Blob | Omitted | None:
         if _is_large(blob) and self._is_repeat(blob.digest):

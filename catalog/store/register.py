@@ -103,17 +103,10 @@ def stored_files(connection: Connection, entry: Entry) -> dict[str, str | None]:
     return {row.path: row.sha256 for row in connection.execute(query)}
 
 
-class Stamps:
-    """The stored models by the stamps of their files, as they were when an ingest began."""
-
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self._entries: dict[bytes, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            if entry.stamp and entry.stamp_count:
-                self._entries[entry.stamp].append(entry)
-        self.any_with_weights = any(entry.weights_read for own in self._entries.values() for entry in own)
-
-    def untouched(self, stamp: bytes | None) -> Sequence[Entry]:
-        """The models that were read from files with this stamp. Empty if one has since been removed or replaced."""
-        entries = self._entries.get(stamp or b"", [])
-        return entries if entries and entries[0].stamp_count == len(entries) else []
+def untouched(connection: Connection, stamps: Sequence[bytes | None]) -> list[Sequence[Entry]]:
+    """For each stamp, the models that were read from files that had it. Empty if one has since gone."""
+    by_stamp: dict[bytes | None, list[Entry]] = defaultdict(list)
+    if wanted := [stamp for stamp in stamps if stamp]:
+        for entry in entries_where(connection, models.c.stamp.in_(wanted)):
+            by_stamp[entry.stamp].append(entry)
+    return [own if (own := by_stamp[stamp]) and own[0].stamp_count == len(own) else [] for stamp in stamps]

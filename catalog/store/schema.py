@@ -92,6 +92,8 @@ layer_blocks = Table(
     _part_of("_layers", "layer_id", primary_key=True),
     _uses("_blocks", "block_id", primary_key=True),
     _required("position", Integer),
+    # 0 if this layer declares that none of the block's tokens is special. Their own flags are then NULL.
+    Column("special", Integer),
     sqlite_with_rowid=False,
 )
 

@@ -4,12 +4,19 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, Insert, Select, Table, bindparam, exists, insert, or_, select
+from sqlalchemy import Connection, Insert, Select, Table, bindparam, func, insert, select
 
 from catalog.store import schema
+from catalog.store.packed_blocks import PackedBlock
 from catalog.store.packing import Omitted, PackedLayer, PackedVocabulary, Part, Rows
 from catalog.store.token_rows import write_tokens
 from catalog.tokenizer.settings import Blob
+
+# A base starts a segment of its own. Its indexes are then the smallest to fill, and to search in a join of two models.
+_TOKENS_FOR_A_NEW_SEGMENT = 16_000
+_DIGESTS_AT_ONCE = 1000
+_BLOCK_IDS = select(*schema.blocks.c["digest", "id"]).where(schema.blocks.c.digest.in_(bindparam("digests")))
+_NEXT_BLOCK_ID = select(func.coalesce(func.max(schema.blocks.c.id), 0) + 1)
 
 
 class NotStoredError(Exception):
@@ -33,21 +40,13 @@ def _digest_table(part: Part) -> Table:
     return schema.vocabularies if isinstance(part, PackedVocabulary) else schema.blobs
 
 
-def large_parts(connection: Connection) -> list[bytes]:
-    """The digests of the bases' layers, merges, scores and rules. There are few, however many models there are."""
-    links, tokenizers = schema.vocabulary_layers.c, schema.tokenizers.c
-    is_ordinary = schema.layers.c.id.in_(select(links.layer_id).where(links.reserved == 0))
-    uses = [exists().where(column == schema.blobs.c.id) for column in tokenizers["merges_id", "scores_id", "rule_id"]]
-    layers, blobs = select(schema.layers.c.digest).where(is_ordinary), select(schema.blobs.c.digest).where(or_(*uses))
-    return list(connection.scalars(layers.union_all(blobs)))
-
-
 class SharedParts:
     """For one transaction. A part is written after all that it refers to, so a failure leaves none half made."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._ids: dict[tuple[str, bytes], int] = {}
+        self._block_ids: dict[bytes, int] = {}
 
     def store(self, part: Part) -> int:
         """The id of the part's row."""
@@ -103,15 +102,32 @@ class SharedParts:
     def _add_layer(self, layer: PackedLayer) -> int:
         if layer.blocks is None:
             raise NotStoredError
-        missing = [block for block in layer.blocks if self._find(schema.blocks, block.digest) is None]
+        ids = self._block_ids
+        self._find_blocks([block.digest for block, _ in layer.blocks if block.digest not in ids])
+        missing = [block for block, _ in layer.blocks if block.digest not in ids]
         new = [block for block in missing if not isinstance(block, Omitted)]
         if len(new) < len(missing):
             raise NotStoredError
-        write_tokens(self._connection, [(self._add(schema.blocks, block.digest, {}), block) for block in new])
+        if new:
+            self._add_blocks(new)
         layer_id = self._add(schema.layers, layer.digest, {})
         members = [
-            {"layer_id": layer_id, "block_id": self._find(schema.blocks, block.digest), "position": position}
-            for position, block in enumerate(layer.blocks)
+            {"layer_id": layer_id, "block_id": ids[block.digest], "position": at, "special": flag}
+            for at, (block, flag) in enumerate(layer.blocks)
         ]
         self._add_many(schema.layer_blocks, members)
         return layer_id
+
+    def _find_blocks(self, digests: Sequence[bytes]) -> None:
+        for start in range(0, len(digests), _DIGESTS_AT_ONCE):
+            found = self._connection.execute(_BLOCK_IDS, {"digests": digests[start : start + _DIGESTS_AT_ONCE]})
+            self._block_ids |= {row.digest: row.id for row in found}
+
+    def _add_blocks(self, blocks: Sequence[PackedBlock]) -> None:
+        first_id = self._connection.execute(_NEXT_BLOCK_ID).scalar_one()
+        if sum(block.size for block in blocks) >= _TOKENS_FOR_A_NEW_SEGMENT:
+            first_id += -first_id % 2**schema.SEGMENT_BITS
+        numbered = list(enumerate(blocks, first_id))
+        self._add_many(schema.blocks, [{"id": block_id, "digest": block.digest} for block_id, block in numbered])
+        write_tokens(self._connection, numbered)
+        self._block_ids |= {block.digest: block_id for block_id, block in numbered}

@@ -6,7 +6,7 @@ import stat
 from contextlib import closing, suppress
 from pathlib import Path
 
-from catalog.store.connection import Mode, sqlite_uri
+from catalog.store.address import Mode, sqlite_uri
 
 
 def _side_file(path: Path, suffix: str) -> Path:

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 from sqlalchemy import Connection
 
-from catalog.store.connection import Mode, explained, new_engine, require_recent_sqlite
+from catalog.store.address import Mode
+from catalog.store.connection import explained, new_engine, require_recent_sqlite
 from catalog.store.upgrade import upgrade
 
 

@@ -10,8 +10,9 @@ from sqlalchemy import Connection
 
 from catalog.errors import StoreError
 from catalog.resources import data_dir
+from catalog.store.address import Mode
 from catalog.store.backup import back_up, unused_path
-from catalog.store.connection import Mode, driver_of, explained, new_engine
+from catalog.store.connection import driver_of, explained, new_engine
 from catalog.store.recognition import format_of
 
 if TYPE_CHECKING:

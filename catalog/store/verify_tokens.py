@@ -39,6 +39,8 @@ class _Summary(NamedTuple):
     runs: Sequence[Range]
     reserved: Sequence[Sequence[tuple[int | None, str, str]]]
     """Block by block, so that the layers of fine-tunes share them."""
+    flagged_digest: bytes = b""
+    """A block's digest in a layer that declares its tokens not special."""
 
 
 def _with_members(connection: Connection, table: Table, *members: Sequence[Column[Any]]) -> Iterator[Row]:
@@ -70,7 +72,7 @@ def _summary_if_intact(digest: bytes, rows: list[Row]) -> _Summary | None:
         return None
     if block.kinds[0] in RESERVED_KINDS:
         return _Summary(digest, len(ids), (), (tuple(zip(ids, block.pieces, block.kinds, strict=True)),))
-    return _Summary(digest, len(ids), block.runs, ())
+    return _Summary(digest, len(ids), block.runs, (), block.with_flag(False).digest if set(flags) == {None} else b"")
 
 
 def _intact_blocks(batch: list[Row]) -> dict[int, _Summary]:
@@ -94,13 +96,15 @@ def _block_batches(connection: Connection, advance: Callable[[int], None]) -> It
 
 
 def _intact_layers(connection: Connection, blocks: dict[int, _Summary]) -> Iterator[tuple[int, _Summary]]:
-    members = schema.layer_blocks.c["layer_id", "position", "block_id"]
+    members = schema.layer_blocks.c["layer_id", "position", "block_id", "special"]
     segments = schema.layer_segments.c["layer_id", "segment"]
     for layer_id, digest, places, noted in _with_members(connection, schema.layers, list(members), list(segments)):
-        own = [blocks[block_id] for _, block_id in places if block_id in blocks]
-        if len(own) < len(places) or digest_of([block.digest for block in own]) != digest:
+        if not all(block_id in blocks and flag in (None, 0) for _, block_id, flag in places):
             continue
-        if noted == sorted({(block_id >> schema.SEGMENT_BITS,) for _, block_id in places}):
+        own = [blocks[block_id] for _, block_id, _ in places]
+        digests = [blocks[i].digest if flag is None else blocks[i].flagged_digest for _, i, flag in places]
+        in_segments = sorted({(block_id >> schema.SEGMENT_BITS,) for _, block_id, _ in places})
+        if digest_of(digests) == digest and noted == in_segments:
             runs = join_ranges(run for block in own for run in block.runs) or ()
             reserved = tuple(part for block in own for part in block.reserved)
             yield layer_id, _Summary(digest, sum(block.size for block in own), runs, reserved)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
@@ -10,7 +11,7 @@ from catalog.errors import UsageError
 from catalog.records import IngestRow
 from catalog.sources.local.folders import KNOWN_PREFIX
 from catalog.store.database import Database
-from catalog.store.register import Entry, Stamps, entries_where, entry_to_update, names_from
+from catalog.store.register import Entry, entry_to_update, names_from
 from catalog.store.tags import add_tags
 from catalog.store.writer import Writer
 from catalog.sync.plan import Plan
@@ -18,6 +19,9 @@ from catalog.sync.pool import Workers
 from catalog.sync.results import Packed
 from catalog.sync.run import Job, Progress, Run, row_of
 from catalog.sync.units import Unit
+
+if TYPE_CHECKING:
+    from catalog.sync.workers import Readers
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +43,10 @@ class Ingestion(Run):
         """The origin of each name that this ingest has met."""
         self._sources_with_result: set[int] = set()
 
-    def run(self) -> list[IngestRow]:
-        with self._reading() as connection:
-            stamps = Stamps(entries_where(connection) if connection else [])
-        self._read_all(stamps)
+    def run(self, readers: "Readers | None") -> list[IngestRow]:
+        # A catalog that cannot be used is reported before anything is fetched.
+        self._database.exists()
+        self._read_all(readers)
         self._report(self._plan.without_result(self._sources_with_result))
         return sorted(self._rows, key=lambda row: row.model)
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 from catalog.errors import StoreError, UsageError
 from catalog.records import MergeRow
 from catalog.store import schema
-from catalog.store.connection import Mode
+from catalog.store.address import Mode
 from catalog.store.copying import attached
 from catalog.store.database import Database
 from catalog.store.history import Revision, copy_revisions, histories

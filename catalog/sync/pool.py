@@ -21,6 +21,8 @@ Result = TypeVar("Result")
 
 # Few enough to be fair to the Hub, whose rate limits would hold more of them back anyway.
 _NETWORK_THREADS = 4
+_NICENESS = 5
+TASKS_FOR_EACH_WORKER = 4
 
 
 def _can_fork() -> bool:
@@ -42,6 +44,8 @@ def _start_process() -> None:
     signal.signal(signal.SIGUSR1, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    # All else waits for the parent's one writer, so a worker gives way to it.
+    os.nice(_NICENESS)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -16,7 +16,7 @@ from catalog.sources.hub.address import SCHEME
 from catalog.sources.hub.cache import HubCache
 from catalog.sources.local.folders import KNOWN_PREFIX, SAMPLE_PREFIX
 from catalog.store.database import Database
-from catalog.store.register import Entry, Stamps, entries_where
+from catalog.store.register import Entry, entries_where
 from catalog.store.schema import models
 from catalog.store.writer import Writer, remove_model
 from catalog.sync.plan import Plan
@@ -107,20 +107,20 @@ class Refresh(Run):
         self._prune, self._skipped = prune, []
         by_recipe: dict[Recipe, list[Entry]] = defaultdict(list)
         with database.reading() as connection:
-            self._entries, wanted = entries_where(connection), set(names)
-            for entry in self._entries:
+            entries, wanted = entries_where(connection), set(names)
+            for entry in entries:
                 if entry.name in wanted or not wanted:
                     try:
                         by_recipe[recipe_of(connection, entry)].append(entry)
                     except NoRecipeError as error:
                         self._skipped.append(row_of(entry, "skipped", f"{entry.name}: skipped, since {error}"))
-        self._origins = {(entry.origin, entry.part) for entry in self._entries}
-        self._tasks = [_Task(recipe, entries) for recipe, entries in by_recipe.items()]
+        self._origins = {(entry.origin, entry.part) for entry in entries}
+        self._tasks = [_Task(recipe, own) for recipe, own in by_recipe.items()]
         super().__init__(database, _Units(self._tasks), workers, dry_run=dry_run, progress=progress)
 
     def run(self) -> list[IngestRow]:
         self._report(self._skipped)
-        self._read_all(Stamps(self._entries))
+        self._read_all()
         left = [(entry, self._row_without_result(task, entry)) for task in self._tasks for entry in task.waiting]
         missing = [entry for entry, row in left if row.status == "missing"]
         if missing and self._prune and not self._dry_run:

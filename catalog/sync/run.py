@@ -6,27 +6,31 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Protocol
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Protocol
 
 from sqlalchemy import Connection
 
 from catalog.assemble.model import Failure
-from catalog.assemble.options import Options
 from catalog.errors import UsageError
 from catalog.records import IngestRow
-from catalog.sources.files import Folder
+from catalog.store.checkpoints import background_checkpoints
+from catalog.store.connection import driver_of
 from catalog.store.database import Database
+from catalog.store.glance import large_parts
 from catalog.store.packing import Packer
-from catalog.store.register import Entry, Stamps
-from catalog.store.shared import NotStoredError, large_parts
+from catalog.store.register import Entry, untouched
+from catalog.store.shared import NotStoredError
 from catalog.store.writer import Writer, digest_as_revision
 from catalog.sync.cache_guard import why_cache_is_behind
 from catalog.sync.pool import Workers
 from catalog.sync.results import Packed
-from catalog.sync.stamps import stamp_of
+from catalog.sync.stamps import stamp_of, stamp_with_weights
 from catalog.sync.units import Unit
+
+if TYPE_CHECKING:
+    from catalog.sync.workers import Readers
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +40,7 @@ Progress = Callable[[Sequence[IngestRow], int, int], None]
 # A commit rewrites every index page that it touched, so small models share one. An interruption loses at most this.
 _BATCH_SECONDS = 0.25
 _BATCH_TOKENS = 20_000
+_UNITS_LOOKED_UP_AT_ONCE = 200
 
 
 class Units(Protocol):
@@ -61,6 +66,10 @@ _Step = tuple[Job, Packed | Failure | None]
 """One result of a job, or None for its end."""
 
 
+def _tokens_sent(result: Packed | Failure | None) -> int:
+    return result.model.vocabulary.tokens_sent if isinstance(result, Packed) else 0
+
+
 def _batches(results: Iterable[tuple[Job, Iterable[Packed | Failure]]]) -> Iterator[list[_Step]]:
     """What to store in each transaction. It is gathered first, so that no lock is held while files are read."""
     batch: list[_Step] = []
@@ -72,7 +81,7 @@ def _batches(results: Iterable[tuple[Job, Iterable[Packed | Failure]]]) -> Itera
                 yield batch
                 batch, tokens, due = [], 0, time.monotonic() + _BATCH_SECONDS
             batch.append((job, result))
-            tokens += result.model.vocabulary.tokens_sent if isinstance(result, Packed) else 0
+            tokens += _tokens_sent(result)
         batch.append((job, None))
         if tokens > _BATCH_TOKENS or time.monotonic() > due:
             yield batch
@@ -112,18 +121,27 @@ class Run(ABC):
         if job.stamp:
             writer.confirm_stamp(job.stamp, len(job.stored))
 
-    def _read_all(self, stamps: Stamps) -> None:
-        jobs = self._jobs(stamps)
-        if first := next(jobs, None):
-            # The readers of all formats are slow to import, and a rescan may need none.
-            from catalog.sync.workers import read_in_order
+    def _read_all(self, readers: "Readers | None" = None) -> None:
+        """`readers` may have started on the first units."""
+        jobs = self._jobs()
+        if (first := next(jobs, None)) is None:
+            return
+        with (
+            nullcontext(readers) if readers else self._open_readers() as opened,
+            background_checkpoints(self._database.path) as checkpoint,
+        ):
+            for batch in _batches(opened.in_order((job, job.unit) for job in chain([first], jobs))):
+                self._report(self._store_batch(batch))
+                if not self._dry_run and sum(_tokens_sent(result) for _, result in batch) > _BATCH_TOKENS:
+                    checkpoint()
 
-            with self._reading() as connection:
-                stored = large_parts(connection) if connection else []
-            results = read_in_order(chain([first], jobs), self._workers, stored, uses_network=self._units.uses_network)
-            with closing(results):
-                for batch in _batches(results):
-                    self._report(self._store_batch(batch))
+    def _open_readers(self) -> AbstractContextManager["Readers"]:
+        # The readers of all formats are slow to import, and a rescan may need none.
+        from catalog.sync.workers import open_readers
+
+        with self._reading() as connection:
+            stored = large_parts(driver_of(connection)) if connection else []
+        return open_readers(self._workers, stored, uses_network=self._units.uses_network)
 
     def _reading(self) -> AbstractContextManager[Connection | None]:
         return self._database.reading() if self._database.exists() else nullcontext()
@@ -133,18 +151,24 @@ class Run(ABC):
         if self._progress:
             self._progress(rows, self._units_done, self._units.listed)
 
-    def _jobs(self, stamps: Stamps) -> Iterator[tuple[Job, Folder, Options]]:
-        for unit in self._units:
-            stamp = stamp_of(unit.folder, unit.options)
-            entries = stamps.untouched(stamp)
-            if not entries and not unit.options.weights and stamps.any_with_weights:
-                # A plain rescan keeps what was read from the weights, for as long as no file has been touched.
-                entries = stamps.untouched(stamp_of(unit.folder, replace(unit.options, weights=True)))
-            if entries and (rows := self._skip(unit, entries)) is not None:
-                self._units_done += 1
-                self._report(rows)
-            else:
-                yield Job(unit, stamp), unit.folder, unit.options
+    def _untouched(self, stamps: Sequence[bytes | None]) -> list[Sequence[Entry]]:
+        with self._reading() as connection:
+            return untouched(connection, stamps) if connection else [[] for _ in stamps]
+
+    def _jobs(self) -> Iterator[Job]:
+        units = iter(self._units)
+        while some := list(islice(units, 1 if self._units.uses_network else _UNITS_LOOKED_UP_AT_ONCE)):
+            stamps = list(map(stamp_of, some))
+            plain = self._untouched(stamps)
+            weighed = self._untouched(
+                [None if own else stamp_with_weights(u) for u, own in zip(some, plain, strict=True)]
+            )
+            for unit, stamp, own, with_weights in zip(some, stamps, plain, weighed, strict=True):
+                if (entries := own or with_weights) and (rows := self._skip(unit, entries)) is not None:
+                    self._units_done += 1
+                    self._report(rows)
+                else:
+                    yield Job(unit, stamp)
 
     def _store_batch(self, batch: list[_Step]) -> list[IngestRow]:
         # Failures alone take no lock, and create no catalog.

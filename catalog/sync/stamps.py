@@ -1,12 +1,12 @@
 """Telling, without opening them, that a unit's files would be read just as they were the last time."""
 
 import hashlib
+from dataclasses import replace
 from functools import cache
 
-from catalog.assemble.options import Options
 from catalog.resources import PACKAGE
 from catalog.sources.candidates import is_candidate
-from catalog.sources.files import Folder
+from catalog.sync.units import Unit
 from catalog.vocabulary.digests import DIGEST_BYTES
 
 _READING_PACKAGES = ("vocabulary", "tokenizer", "sources", "formats", "weights", "checks", "assemble", "known")
@@ -22,11 +22,17 @@ def rules_version() -> str:
     return digest.hexdigest()
 
 
-def stamp_of(folder: Folder, options: Options) -> bytes | None:
+def stamp_of(unit: Unit) -> bytes | None:
     """Equal only if no file has changed, appeared or gone, under the same options and rules. None if unsure."""
+    folder, options = unit.folder, unit.options
     read = [*filter(is_candidate, folder.files), *folder.size_files]
     files = [(file.origin, file.stamp, file.given) for file in read]
     if folder.error or not files or any(stamp is None for _, stamp, _ in files):
         return None
     content = (folder.origin, folder.revision, files, options, rules_version())
     return hashlib.sha256(ascii(content).encode()).digest()[:DIGEST_BYTES]
+
+
+def stamp_with_weights(unit: Unit) -> bytes | None:
+    """A plain rescan keeps what was read from the weights, for as long as no file has been touched."""
+    return None if unit.options.weights else stamp_of(unit._replace(options=replace(unit.options, weights=True)))

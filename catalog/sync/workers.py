@@ -3,28 +3,26 @@
 import logging
 import pickle
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import closing
-from itertools import chain, groupby, islice
-from typing import Generic, TypeVar
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain, groupby, islice, takewhile
+from typing import TypeVar
 
 from catalog.assemble.model import Failure
-from catalog.assemble.options import Options
 from catalog.errors import SourceError
 from catalog.sources import names
 from catalog.sources.candidates import is_candidate
-from catalog.sources.files import Folder
 from catalog.store.packing import Packer
 from catalog.sync import task
-from catalog.sync.pool import Workers
+from catalog.sync.pool import TASKS_FOR_EACH_WORKER, Workers
 from catalog.sync.reading import UnitReader
 from catalog.sync.results import Packed
+from catalog.sync.units import Unit
 
 Job = TypeVar("Job")
 Results = Iterable[Packed | Failure]
 
-_TASKS_FOR_EACH_WORKER = 4
 # Handing over a task costs about as much as reading a fine-tune, so quick units travel together.
 _SECONDS_FOR_A_TASK = 0.05
 _MOST_UNITS_IN_A_TASK = 32
@@ -32,37 +30,71 @@ _MOST_UNITS_IN_A_TASK = 32
 _LARGE_UNIT_BYTES = 64 * 2**20
 
 
-def _suits_a_worker(folder: Folder) -> bool:
-    files = [file for file in folder.files if is_candidate(file)]
+def _suits_a_worker(unit: Unit) -> bool:
+    files = [file for file in unit.folder.files if is_candidate(file)]
     sizes = [file.size for file in files if not names.is_weights(file.name) and not names.is_gguf(file.name)]
     return bool(files) and sum(sizes) <= _LARGE_UNIT_BYTES
 
 
-class _Reading(Generic[Job]):
-    def __init__(self, reader: UnitReader, stored: Iterable[bytes]) -> None:
-        self._reader, self._packer = reader, Packer(omits_repeats=True)
+class Readers:
+    """`stored` has the digests of the large parts that the catalog holds, which no worker then sends."""
+
+    def __init__(self, resources: ExitStack, workers: Workers, stored: Iterable[bytes], *, uses_network: bool) -> None:
+        self._resources, self._workers, self._uses_network = resources, workers, uses_network
+        self._reader, self._packer = resources.enter_context(closing(UnitReader())), Packer(omits_repeats=True)
         self._stored, self._caller = frozenset(stored), task.Caller.here()
         self._packer.omit(self._stored)
         self._units_in_a_task = 1
+        self._pool: tuple[Executor, int] | None = None
+        self._started: list[tuple[Unit, Future[task.Outcome]]] = []
+        """The units that were handed out before they were asked for."""
 
-    def here(self, jobs: Iterable[tuple[Job, Folder, Options]]) -> Iterator[tuple[Job, Results]]:
-        return ((job, self._reader.read_packed(folder, options, self._packer)) for job, folder, options in jobs)
+    def start(self, units: Sequence[Unit]) -> None:
+        """Begin with these, which `in_order` is going to be given."""
+        pool, _ = self._pool_for(len(units))
+        self._started = [(unit, self._submit(pool, [unit])) for unit in takewhile(_suits_a_worker, units)]
 
-    def on(
-        self, pool: Executor, count: int, jobs: Iterator[tuple[Job, Folder, Options]]
-    ) -> Iterator[tuple[Job, Results]]:
+    def in_order(self, jobs: Iterator[tuple[Job, Unit]]) -> Iterator[tuple[Job, Results]]:
+        """Each job with its results, which are to be used up before the next is taken."""
+        first = list(islice(jobs, self._workers.count_for(uses_network=self._uses_network)))
+        jobs = chain(first, jobs)
+        if len(first) < 2 and self._workers.scheduler is None and self._pool is None:
+            yield from self._here(jobs)
+            return
+        pool, count = self._pool_for(len(first))
         waiting: deque[Iterator[tuple[Job, Results]]] = deque()
         for is_suited, alike in groupby(jobs, lambda job: _suits_a_worker(job[1])):
-            while some := list(islice(alike, self._units_in_a_task)):
+            while some := list(islice(alike, 1 if self._started else self._units_in_a_task)):
                 if is_suited:
-                    work = task.Task([(folder, options) for _, folder, options in some], self._stored, self._caller)
-                    waiting.append(self._received([job for job, _, _ in some], pool.submit(task.run, work)))
+                    future = self._started_for(some[0][1]) or self._submit(pool, [unit for _, unit in some])
+                    waiting.append(self._received([job for job, _ in some], future))
                 else:
-                    waiting.append(self.here(some))
-                if len(waiting) >= count * _TASKS_FOR_EACH_WORKER:
+                    waiting.append(self._here(some))
+                if len(waiting) >= count * TASKS_FOR_EACH_WORKER:
                     yield from waiting.popleft()
         while waiting:
             yield from waiting.popleft()
+
+    def _started_for(self, unit: Unit) -> Future[task.Outcome] | None:
+        """A unit before it is passed over if another program has stored that one meanwhile."""
+        while self._started:
+            started, future = self._started.pop(0)
+            if started is unit:
+                return future
+        return None
+
+    def _pool_for(self, unit_count: int) -> tuple[Executor, int]:
+        if self._pool is None:
+            count = min(unit_count, self._workers.count_for(uses_network=self._uses_network))
+            self._pool = self._resources.enter_context(self._workers.pool(count, uses_network=self._uses_network))
+        return self._pool
+
+    def _submit(self, pool: Executor, units: Sequence[Unit]) -> Future[task.Outcome]:
+        work = task.Task([(unit.folder, unit.options) for unit in units], self._stored, self._caller)
+        return pool.submit(task.run, work)
+
+    def _here(self, jobs: Iterable[tuple[Job, Unit]]) -> Iterator[tuple[Job, Results]]:
+        return ((job, self._reader.read_packed(unit.folder, unit.options, self._packer)) for job, unit in jobs)
 
     def _received(self, jobs: list[Job], future: Future[task.Outcome]) -> Iterator[tuple[Job, Results]]:
         outcome = future.result()
@@ -78,25 +110,13 @@ class _Reading(Generic[Job]):
             yield job, results
 
 
-def read_in_order(
-    jobs: Iterator[tuple[Job, Folder, Options]], workers: Workers, stored: Iterable[bytes], *, uses_network: bool
-) -> Generator[tuple[Job, Results], None, None]:
-    """Each job with its results, which are to be used up before the next is taken.
-
-    `stored` has the digests of the large parts that the catalog holds, which no worker then sends.
-    """
-    with closing(UnitReader()) as reader:
-        reading = _Reading[Job](reader, stored)
-        first_jobs = list(islice(jobs, workers.count_for(uses_network=uses_network)))
-        jobs = chain(first_jobs, jobs)
-        if len(first_jobs) < 2 and workers.scheduler is None:
-            yield from reading.here(jobs)
-            return
-        try:
-            with workers.pool(len(first_jobs), uses_network=uses_network) as (pool, count):
-                yield from reading.on(pool, count, jobs)
-        except BrokenExecutor:
-            raise SourceError(
-                "a worker was killed while it read files, most likely for lack of memory; every stored model is "
-                "whole, so free some memory or give fewer --workers, and run the same command again"
-            ) from None
+@contextmanager
+def open_readers(workers: Workers, stored: Iterable[bytes], *, uses_network: bool) -> Iterator[Readers]:
+    try:
+        with ExitStack() as resources:
+            yield Readers(resources, workers, stored, uses_network=uses_network)
+    except BrokenExecutor:
+        raise SourceError(
+            "a worker was killed while it read files, most likely for lack of memory; every stored model is "
+            "whole, so free some memory or give fewer --workers, and run the same command again"
+        ) from None

@@ -6,27 +6,35 @@ import msgspec
 
 from catalog.tokenizer.settings import Blob
 
-# JSON writes this character as it is, and byte-level pieces never hold it.
-_BETWEEN = "\x7f"
+_ALL_BUT_NUL_AND_SPACE = bytes(byte for byte in range(256) if byte not in b"\0 ")
 
 
-def merges_of_parts(merges: Sequence[str | Sequence[str]]) -> Blob:
-    parts = [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
-    return Blob.of_json(parts)
+def _can_stay_lines(lines: Sequence[str]) -> bool:
+    """Each has one space. Older SQLite would cut a line at NUL, and the tokenizers library skips a version line."""
+    joined = "\0".join([*lines, ""]).encode()
+    return joined.translate(None, _ALL_BUT_NUL_AND_SPACE) == b" \0" * len(lines) and b"#version" not in joined
+
+
+def merges_of_parts(merges: Sequence[Sequence[str]]) -> Blob:
+    lines = list(map(" ".join, merges))
+    return Blob.of_json(lines if set(map(len, merges)) == {2} and _can_stay_lines(lines) else merges)
 
 
 def merges_of_lines(lines: Sequence[str]) -> Blob:
     """From merges written as `left right`."""
-    joined = _BETWEEN.join(lines)
-    if joined.count(_BETWEEN) != len(lines) - 1:
-        return merges_of_parts(lines)
-    # Editing one long string is several times quicker than making a list for each merge.
-    quoted = msgspec.json.encode(joined).decode()
-    return Blob.of("[[" + quoted.replace(" ", '","').replace(_BETWEEN, '"],["') + "]]")
+    return Blob.of_json(lines if _can_stay_lines(lines) else [line.split(" ") for line in lines])
+
+
+def merge_lines(text: str) -> list[str] | None:
+    """Each as `left right`, if they are stored so."""
+    return msgspec.json.decode(text, type=list[str]) if text.startswith('["') else None
 
 
 def parse_merges(text: str) -> list[tuple[str, ...]]:
-    return msgspec.json.decode(text, type=list[tuple[str, ...]])
+    if (lines := merge_lines(text)) is None:
+        return msgspec.json.decode(text, type=list[tuple[str, ...]])
+    parts = " ".join(lines).split(" ")
+    return list(zip(parts[::2], parts[1::2], strict=True))
 
 
 def broken_merge(merges: Iterable[Sequence[str]], pieces: Container[str], prefix: str = "") -> str | None:

@@ -56,7 +56,10 @@ class Tokenizer:
     rule: Blob | None = None
     """JSON: which library splits the text, and its own settings. None in a model that release 0.1.0 stored."""
     merges: Blob | None = None
-    """A JSON array of `[left, right]`, by rank. None where no file lists merges."""
+    """A JSON array, by rank: of `"left right"` if that form can hold them all, or else of `[left, right]`.
+
+    None where no file lists merges.
+    """
     scores: Blob | None = None
     """A JSON array of numbers whose position is the id, with null for an id that has no score."""
     added: Sequence[AddedRun] = field(default_factory=tuple)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cached_property, lru_cache
 from typing import Any
@@ -14,9 +14,18 @@ from catalog.vocabulary.table import PieceTable
 from catalog.vocabulary.table_cache import TableCache
 from catalog.vocabulary.tokens import ADDED, BYTE, NORMAL, PLACEHOLDER, SPECIAL, Token
 
-# Every special name and byte piece starts with one of these, and every spare name but fairseq's.
-_NOTABLE_STARTS = frozenset("<[")
+# Every special name, spare name and byte piece starts with one of these.
+_NOTABLE_STARTS = ("<", "[", "madeupword")
+_PIECES_AT_ONCE = 64
 _BASES: "TableCache[None, Base]" = TableCache()
+
+
+def _starting_notably(pieces: Sequence[str]) -> Iterator[int]:
+    """Their positions. They are few, so most stretches are ruled out with one search."""
+    for start in range(0, len(pieces), _PIECES_AT_ONCE):
+        some = pieces[start : start + _PIECES_AT_ONCE]
+        if any(map("".join(some).__contains__, _NOTABLE_STARTS)):
+            yield from (at for at, piece in enumerate(some, start) if piece.startswith(_NOTABLE_STARTS))
 
 
 def _added_bytes(piece: str, metaspace: str) -> bytes:
@@ -104,9 +113,7 @@ class Base:
         table = self.table
         found = {bisect_left(table.ids, token_id) for token_id in table.exact_bytes}
         if not table.learned_bytes:
-            found.update([at for at, piece in enumerate(table.pieces) if piece[:1] in _NOTABLE_STARTS])
-            if "madeupword" in "".join(table.pieces):
-                found.update(at for at, piece in enumerate(table.pieces) if piece.startswith("madeupword"))
+            found.update(_starting_notably(table.pieces))
         if table.types:
             normal = int(PieceType.NORMAL)
             found.update([at for at, piece_type in enumerate(table.types) if piece_type > normal])
@@ -118,13 +125,13 @@ class Base:
         while start < len(table):
             window = table.ids[start] // WINDOW
             end = bisect_left(table.ids, (window + 1) * WINDOW, start)
-            types = table.types[start:end] if table.types else bytes(end - start)
+            types = table.types[start:end] if table.types else None
             blocks[window] = Block(
                 table.ids[start:end],
                 table.pieces[start:end],
                 self._decoded[start:end],
                 [NORMAL] * (end - start),
-                list(map(SPECIAL_BY_TYPE.get, types)),
+                list(map(SPECIAL_BY_TYPE.get, types)) if types else [None] * (end - start),
             )
             start = end
         return blocks

@@ -6,7 +6,7 @@ small: adding one token costs one short block and one short layer, however large
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 
@@ -38,6 +38,18 @@ class Block:
     @cached_property
     def digest(self) -> bytes:
         return digest_of([list(self.ids), self.pieces, self.data, self.kinds, self.specials])
+
+    def with_flag(self, special: bool | None) -> "Block":
+        return replace(self, specials=[special] * len(self.ids))
+
+    @cached_property
+    def unflagged(self) -> "Block | None":
+        """For ordinary tokens that are all declared not special: the block of a file that says nothing of that.
+
+        That one is stored for both, so that a base's tokenizer.json, tokenizer.model and GGUF share their tokens.
+        """
+        is_plain = self.kinds[0] not in RESERVED_KINDS and set(self.specials) == {False}
+        return self.with_flag(None) if is_plain else None
 
     @cached_property
     def runs(self) -> list[Range]:

@@ -2,8 +2,10 @@
 
 import codecs
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 METASPACE = "▁"
 BYTE_PIECE = re.compile(r"<0x[0-9A-Fa-f]{2}>")
@@ -16,8 +18,9 @@ def _byte_alphabet() -> str:
 
 
 BYTE_ALPHABET = _byte_alphabet()
-_BYTE_OF = {ord(letter): byte for byte, letter in enumerate(BYTE_ALPHABET)}
-_IN_ALPHABET = re.compile(f"[{re.escape(BYTE_ALPHABET)}]*")
+# Python builds its quick kind of map only if byte 0 is NUL.
+_BYTE_OF = codecs.charmap_build("\0" + BYTE_ALPHABET[1:])
+_FOREIGN = re.compile(f"[^{re.escape(BYTE_ALPHABET)}]")
 
 
 def spell_bytes(data: bytes) -> str:
@@ -25,12 +28,15 @@ def spell_bytes(data: bytes) -> str:
     return codecs.charmap_decode(data, "strict", BYTE_ALPHABET)[0]
 
 
-def _unspell_bytes(piece: str) -> bytes:
-    try:
-        return codecs.charmap_encode(piece, "strict", _BYTE_OF)[0]
-    except UnicodeEncodeError:
-        # The tokenizers library reads a piece with any foreign character as plain UTF-8 throughout.
-        return piece.encode()
+def _unspell_bytes(pieces: Sequence[str]) -> list[bytes]:
+    """All at once, which is several times quicker. A letter is one byte, so each piece keeps its length."""
+    text, ends = "".join(pieces), list(accumulate(map(len, pieces)))
+    data = codecs.charmap_encode(text.replace(BYTE_ALPHABET[0], "\0"), "replace", _BYTE_OF)[0]
+    decoded = [data[start:end] for start, end in pairwise([0, *ends])]
+    # The tokenizers library reads a piece with any foreign character as plain UTF-8 throughout.
+    for at in {bisect_right(ends, found.start()) for found in _FOREIGN.finditer(text)}:
+        decoded[at] = pieces[at].encode()
+    return decoded
 
 
 @dataclass(frozen=True)
@@ -68,14 +74,7 @@ class Spelling:
             pieces = [p[: -len(mark)] + space if p.endswith(mark) else p for p in pieces]
         if mark := self.continuation_suffix:
             pieces = [p[: -len(mark)] if p.endswith(mark) and p != mark else p + space for p in pieces]
-        if not self.byte_level:
-            return list(map(str.encode, pieces))
-        # Most pieces are ASCII once their spaces are back, and then spell themselves.
-        spaced = [piece.replace("Ġ", " ") if " " not in piece else "" for piece in pieces]
-        return [
-            s.encode() if s and s.isascii() and s.isprintable() else _unspell_bytes(p)
-            for s, p in zip(spaced, pieces, strict=True)
-        ]
+        return _unspell_bytes(pieces) if self.byte_level else list(map(str.encode, pieces))
 
 
 LITERAL = Spelling()
@@ -102,7 +101,7 @@ def infer_spelling(pieces: Sequence[str]) -> Spelling:
     if counts[mark] < max(1, len(pieces) * _SHARE_OF_MARKED):
         mark = ""
     if mark == "Ġ" or (mark in ("", "</w>") and set(BYTE_ALPHABET) <= set(pieces)):
-        in_alphabet = sum(_IN_ALPHABET.fullmatch(piece) is not None for piece in pieces)
+        in_alphabet = sum(_FOREIGN.search(piece) is None for piece in pieces)
         if in_alphabet >= len(pieces) * _SHARE_IN_ALPHABET:
             return Spelling(byte_level=True, word_end_suffix="</w>" if mark == "</w>" else "")
     return Spelling(

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -55,6 +56,19 @@ class PieceTable:
             displaced = [(i, piece) for i, piece in zip(ids, pieces, strict=True) if kept[i] != piece]
         order = sorted(kept)
         return cls(order, [kept[i] for i in order], displaced=displaced, **traits)
+
+    @classmethod
+    def from_map(cls, id_by_piece: dict[str, Any]) -> "PieceTable":
+        table = cls.from_entries(list(id_by_piece.values()), list(id_by_piece)) if id_by_piece else cls([], [])
+        if isinstance(table.ids, range):
+            table.id_by_piece = id_by_piece
+        return table
+
+    def spelled(self, spelling: Spelling | None, *, marks_special: bool) -> "PieceTable":
+        """A copy that shares the pieces, and what has been worked out about them."""
+        table = copy(self)
+        table.spelling, table.marks_special = spelling, marks_special
+        return table
 
     def __len__(self) -> int:
         return len(self.pieces)

@@ -35,9 +35,14 @@ TOKENIZER = f"{STATE} JOIN _tokenizers AS k ON k.id = s.tokenizer_id"
 
 
 def merge_part(position: int) -> str:
-    """Older SQLite ends a JSON string at NUL, so that character passes as the byte FF, which no text holds."""
-    return rf"""CAST(replace(json_extract(replace(replace(e.value, '\\', '\u005c'), '\u0000', CAST(x'ff' AS TEXT)),
-                                          '$[{position}]'), CAST(x'ff' AS TEXT), char(0)) AS TEXT)"""
+    """Of "left right", or of an array.
+
+    Older SQLite ends a JSON string at NUL, so in an array that character passes as the byte FF, which no text holds.
+    """
+    of_line = ("substr(e.atom, 1, instr(e.atom, ' ') - 1)", "substr(e.atom, instr(e.atom, ' ') + 1)")[position]
+    return rf"""CAST(CASE e.type WHEN 'text' THEN {of_line} ELSE
+                    replace(json_extract(replace(replace(e.value, '\\', '\u005c'), '\u0000', CAST(x'ff' AS TEXT)),
+                                         '$[{position}]'), CAST(x'ff' AS TEXT), char(0)) END AS TEXT)"""
 
 
 # Computed numbers are cast, so that a filter given as text, as browsers send it, still matches.

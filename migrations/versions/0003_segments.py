@@ -1,4 +1,7 @@
-"""The indexes of tokens are cut into segments, so that a new vocabulary costs the same in a catalog of any size."""
+"""The indexes of tokens are cut into segments, so that a new vocabulary costs the same in a catalog of any size.
+
+A layer can also give the `special` flag of a whole block, so that two formats of one vocabulary share their blocks.
+"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,8 +25,8 @@ KIND = """CASE t.kind WHEN 0 THEN 'normal' WHEN 1 THEN 'byte' WHEN 2 THEN 'added
                       WHEN 4 THEN 'placeholder' END"""
 VIEWS = {
     "tokens": f"""
-        SELECT m.name AS model, t.token_id, t.piece, t.text, {token_bytes("t.")} AS bytes, {KIND} AS kind, t.special,
-               vl.reserved,
+        SELECT m.name AS model, t.token_id, t.piece, t.text, {token_bytes("t.")} AS bytes, {KIND} AS kind,
+               CAST(coalesce(t.special, lb.special) AS INTEGER) AS special, vl.reserved,
                CAST(m.id * 4294967296 + coalesce(t.token_id, 2147483648 + lb.position * 1024 + t.slot) AS INTEGER)
                    AS rowid
         FROM _models AS m
@@ -98,6 +101,7 @@ def upgrade() -> None:
     op.execute("PRAGMA legacy_alter_table=ON")
     op.rename_table("_block_tokens", "_old_block_tokens")
     create_tables()
+    op.add_column("_layer_blocks", sa.Column("special", sa.Integer))
 
     next_block = "SELECT min(block_id) FROM _old_block_tokens"
     last_block = run("SELECT max(block_id) FROM _old_block_tokens").scalar() or 0

@@ -5,7 +5,8 @@ import textwrap
 from alembic import command
 
 from catalog.resources import data_dir
-from catalog.store.connection import Mode, new_engine
+from catalog.store.address import Mode
+from catalog.store.connection import new_engine
 from catalog.store.schema import VERSION_TABLE
 from catalog.store.upgrade import alembic_config
 

@@ -14,7 +14,8 @@ from alembic.script import ScriptDirectory
 from catalog import Catalog, CatalogError
 from catalog.resources import data_dir
 from catalog.store import schema, upgrade, views
-from catalog.store.connection import Mode, new_engine, sqlite_uri
+from catalog.store.address import Mode, sqlite_uri
+from catalog.store.connection import new_engine
 from tests.models import PIECES
 from tests.releases import snapshot
 from tests.store import empty_catalog

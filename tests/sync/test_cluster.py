@@ -9,7 +9,7 @@ from distributed import Client, LocalCluster
 
 from catalog import Catalog, CatalogError
 from catalog.assemble.options import Options
-from catalog.store.shared import large_parts
+from catalog.store.glance import large_parts_unless_known
 from catalog.sync import plan, workers
 from catalog.sync.pool import Workers
 from tests.models import base_model, chat_gguf, chat_model
@@ -59,13 +59,13 @@ def test_a_killed_worker_changes_nothing(cluster, alone, catalog, monkeypatch):
 def test_a_worker_does_not_send_back_a_stored_base(cluster, catalog):
     catalog.ingest(base_model("base"))
     chat_model("chat")
-    with catalog._database.reading() as connection:
-        stored = large_parts(connection)
+    stored = large_parts_unless_known(catalog.path, [])
 
     def tokens_sent(stored):
-        jobs = ((unit, unit.folder, unit.options) for unit in plan.Plan(["chat"], Options()))
+        jobs = ((unit, unit) for unit in plan.Plan(["chat"], Options()))
         pool = Workers(scheduler=cluster.scheduler_address)
-        [(_, [packed])] = workers.read_in_order(jobs, pool, stored, uses_network=False)
+        with workers.open_readers(pool, stored, uses_network=False) as readers:
+            [(_, [packed])] = readers.in_order(jobs)
         return packed.model.vocabulary.tokens_sent
 
     assert (tokens_sent(stored), tokens_sent([])) == (3, 402)

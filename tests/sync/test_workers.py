@@ -88,11 +88,11 @@ def test_sources_are_listed_as_a_stream(monkeypatch):
     for n in range(60):
         write(f"tree/m{n}/vocab.json", {"a": 0})
     units = plan.Plan(["tree"], Options())
-    jobs = ((unit, unit.folder, unit.options) for unit in units)
-    results = workers.read_in_order(jobs, Workers(2), [], uses_network=False)
-    next(results)
-    assert units.listed < 30
-    assert len(list(results)) == 60
+    with workers.open_readers(Workers(2), [], uses_network=False) as readers:
+        results = readers.in_order((unit, unit) for unit in units)
+        next(results)
+        assert units.listed < 30
+        assert len(list(results)) == 60
 
 
 def test_errors_can_be_pickled():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from catalog.errors import CannotEncodeError
 from catalog.tokenizer.encoder import build_encoder, library_of, settings_of, why_not
-from catalog.tokenizer.merges import merges_of_lines
+from catalog.tokenizer.merges import merges_of_lines, parse_merges
 from catalog.tokenizer.settings import AddedRun, Template
 from tests.tokenizer.building import definition_at, model_at, models_under
 from tests.writers import WRITERS, added, decoder, folder, gguf, sentencepiece, tokenizer_json, write
@@ -20,9 +20,9 @@ def stored(path, **files):
     return model_at(folder(path, **files)).tokenizer
 
 
-@given(st.lists(st.text(alphabet='ab "\\n\n\x7f[],é')))
+@given(st.lists(st.text(alphabet='ab "\\n\n\0[],é') | st.sampled_from(["a b", "é \n", "#version: 0.2"])))
 def test_merges_are_cut_at_each_space(lines):
-    assert json.loads(merges_of_lines(lines).text) == [line.split(" ") for line in lines]
+    assert parse_merges(merges_of_lines(lines).text) == [tuple(line.split(" ")) for line in lines]
 
 
 def test_the_same_merges_are_one_blob_in_every_format():
@@ -32,7 +32,7 @@ def test_the_same_merges_are_one_blob_in_every_format():
         stored("c", vocab={"a": 0, "b": 1, "ab": 2}, merges_txt="#version: 0.2\na b\n").merges,
         stored("d", model_gguf=gguf({"model": "gpt2", "tokens": VOCAB, "merges": ["a b"]})).merges,
     }
-    assert [blob.text for blob in blobs] == ['[["a","b"]]']
+    assert [blob.text for blob in blobs] == ['["a b"]']
 
 
 def test_merges_with_one_digest_are_told_apart():

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from catalog.vocabulary.kinds import PieceType, Usage, classify
 from catalog.vocabulary.ranges import families, gaps, join_ranges
@@ -30,6 +32,13 @@ def test_word_ends_combine_with_the_byte_alphabet():
 def test_byte_alphabet():
     assert spell_bytes(bytes(range(256))) == spelled(bytes(range(256)))
     assert BYTE_LEVEL.decode(["Ġ中", "Ġa b", "Ġ\t", ""]) == ["Ġ中".encode(), "Ġa b".encode(), "Ġ\t".encode(), b""]
+
+
+@given(st.lists(st.text(alphabet="aĠĀÿ?\0 中😀", max_size=3)))
+def test_a_foreign_letter_changes_only_its_own_piece(pieces):
+    byte_of = {letter: byte for byte, letter in ALPHABET.items()}
+    expected = [bytes(map(byte_of.get, piece)) if set(piece) <= set(byte_of) else piece.encode() for piece in pieces]
+    assert BYTE_LEVEL.decode(pieces) == expected
 
 
 @pytest.mark.parametrize(

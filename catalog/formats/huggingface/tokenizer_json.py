@@ -102,9 +102,9 @@ def _merges(merges: Any) -> tuple[str, Blob]:
     if not isinstance(merges, list | tuple) or not (forms := set(map(type, merges))) <= {str, list, tuple}:
         raise TypeError
     if str not in forms:
-        return merges_digest(map(" ".join, merges)), Blob.of_json(merges)
+        return merges_digest(map(" ".join, merges)), merges_of_parts(merges)
     if forms != {str}:
-        return merges_digest([m if type(m) is str else " ".join(m) for m in merges]), merges_of_parts(merges)
+        return _merges([merge.split(" ") if type(merge) is str else merge for merge in merges])
     # The library passes over a version line that was copied from merges.txt.
     return merges_digest(merges), merges_of_lines(merges[1:] if merges[0].startswith("#version") else merges)
 
@@ -112,7 +112,7 @@ def _merges(merges: Any) -> tuple[str, Blob]:
 def _model(settings: dict[str, Any], vocab: Any, merges: Any, repeated: list[str]) -> _Model:
     scores = None
     if isinstance(vocab, dict):
-        table = PieceTable.from_entries(list(vocab.values()), list(vocab)) if vocab else PieceTable([], [])
+        table = PieceTable.from_map(vocab)
     else:
         try:
             pieces = [piece for piece, _ in msgspec.convert(vocab, list[tuple[str, Any]])]
@@ -121,7 +121,7 @@ def _model(settings: dict[str, Any], vocab: Any, merges: Any, repeated: list[str
                 "model.vocab is neither a map of ids nor a list of pieces and scores; export it again"
             ) from None
         table = PieceTable(range(len(pieces)), pieces)
-        scores = Blob.of_json([_score(score) for _, score in vocab])
+        scores = Blob.of_json([score if type(score) is float else _score(score) for _, score in vocab])
     try:
         digest, blob = (None, None) if merges is None else _merges(merges)
     except TypeError:
@@ -186,9 +186,7 @@ def _rule(fields: dict[str, Any], model: _Model) -> TokenizerJsonRule:
 
 def _claims(fields: dict[str, Any], model: _Model) -> Claims:
     spelling = _spelling(fields, model.settings, _algorithm(model))
-    table = _SPELLED_TABLES.get(
-        model.table, spelling, lambda: replace(model.table, spelling=spelling, marks_special=True)
-    )
+    table = _SPELLED_TABLES.get(model.table, spelling, lambda: model.table.spelled(spelling, marks_special=True))
     added = fields.get("added_tokens") or []
     if not isinstance(added, list) or not all(isinstance(entry, dict) for entry in added):
         raise FormatError("added_tokens is not a list of objects; export it again")
