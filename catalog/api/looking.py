@@ -78,7 +78,7 @@ class Looking(Opened):
     def report(self, *models: Place, output: Place) -> Path:
         """Write the one-page report, of these models or of all."""
         from catalog.output.pages.report import require_replaceable, write_report
-        from catalog.reports.overview import overview
+        from catalog.reports.overview import Overview
 
         if self._database.is_at(path := Path(output)):
             raise UsageError(f"{path}: this is the catalog itself; write the report to another file")
@@ -87,7 +87,7 @@ class Looking(Opened):
         with self._resolver() as resolver:
             files = [target for target in targets if resolver.is_files(target, stored_first=True)]
             sources = files if files and files == targets else [str(self.path), *files]
-            return write_report(overview(*resolver.together(targets)), path, sources)
+            return write_report(Overview(*resolver.together(targets)), path, sources)
 
     def serve(self, host: str = "127.0.0.1", port: int = 8000, *, ready: Callable[[str], None] | None = None) -> None:
         """Serve the catalog to browsers, read-only, until the process is interrupted. `ready` is told the address."""

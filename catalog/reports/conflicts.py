@@ -1,40 +1,32 @@
 """Ids that models reserve for different tokens."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection, func, select
 
 from catalog.records import ConflictRow, TokenGroup
-from catalog.reports.blocks import Layout, read_blocks
 from catalog.reports.holders import Holders
 from catalog.reports.selecting import among, named
 from catalog.reports.token_groups import rows_of, token_groups
 from catalog.store import schema
-from catalog.vocabulary.tokens import Token
+
+_TOKENS = schema.block_tokens.c
+# Adding 0 keeps SQLite off the index of ids, which would lead it through every ordinary token too.
+_TOKEN_ID = _TOKENS.token_id + 0
 
 
-def disputed_ids(blocks: dict[int, list[Token]]) -> set[int]:
-    meanings: dict[int | None, set[bytes]] = defaultdict(set)
-    for tokens in blocks.values():
-        for token in tokens:
-            meanings[token.id].add(token.data)
-    return {token_id for token_id, found in meanings.items() if token_id is not None and len(found) > 1}
-
-
-def reserved_blocks(connection: Connection, layout: Layout) -> dict[int, list[Token]]:
-    return dict(read_blocks(connection, layout.block_ids(reserved=True)))
+def disputed_ids(connection: Connection, holders: Holders) -> Sequence[int]:
+    """Those at which the bytes of the reserved tokens differ."""
+    query = select(_TOKEN_ID).where(holders.has_block(_TOKENS.block_id, reserved=True), _TOKEN_ID.is_not(None))
+    differ = func.min(schema.token_bytes) != func.max(schema.token_bytes)
+    return connection.scalars(query.group_by(_TOKEN_ID).having(differ)).all()
 
 
 def conflict_groups(connection: Connection, names: Sequence[str]) -> Iterator[TokenGroup]:
-    """By id, the reserved tokens at each id where their bytes differ."""
-    holders, tokens = Holders(connection, names=named(connection, names)), schema.block_tokens.c
-    is_held = holders.has_block(tokens.block_id, reserved=True)
-    # Adding 0 keeps SQLite off the index of ids, which would lead it through every ordinary token too.
-    token_id = tokens.token_id + 0
-    differ = func.min(schema.token_bytes) != func.max(schema.token_bytes)
-    disputed = connection.scalars(select(token_id).where(is_held).group_by(token_id).having(differ)).all()
-    return token_groups(connection, holders, [is_held, among(token_id, disputed)], with_roles=False)
+    """By id, the reserved tokens at each disputed id."""
+    holders = Holders(connection, names=named(connection, names))
+    where = [holders.has_block(_TOKENS.block_id, reserved=True), among(_TOKEN_ID, disputed_ids(connection, holders))]
+    return token_groups(connection, holders, where, with_roles=False)
 
 
 def conflicts(connection: Connection, names: Sequence[str]) -> Iterator[ConflictRow]:

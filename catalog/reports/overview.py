@@ -1,13 +1,13 @@
-"""Everything that the offline report shows, with each distinct set of tokens held once."""
+"""Everything that the offline report shows. What grows with the number of models is read in batches."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import Connection, select
 
 from catalog.reports import selecting
-from catalog.reports.conflicts import reserved_blocks
+from catalog.reports.blocks import read_blocks
+from catalog.reports.id_maps import IdMap, id_maps
 from catalog.reports.profiles import Profile, profiles
 from catalog.reports.roster import Roster
 from catalog.reports.scripts import scripts_of_layers
@@ -16,38 +16,46 @@ from catalog.reports.survey import Survey
 from catalog.store import schema
 from catalog.vocabulary.tokens import Token
 
+_MODELS_AT_ONCE = 2000
+
 RolesByToken = dict[int | str | None, tuple[str, ...]]
 """By id or, for a name without an id, by piece."""
 
 
-class Overview(NamedTuple):
-    survey: Survey
-    profiles: list[Profile]
-    roles: dict[int | None, RolesByToken]
-    """By list of roles."""
-    reserved: dict[int, list[Token]]
-    """By block."""
-    scripts: dict[int, Counter[str]]
-    """By layer of ordinary tokens."""
+class Overview:
+    def __init__(self, connection: Connection, names: Sequence[str]) -> None:
+        self._connection = connection
+        self.roster = Roster(connection, selecting.named(connection, names))
+        self.survey = Survey(connection, self.roster)
 
+    def _batches(self) -> Iterator[list[str]]:
+        names = list(self.roster.members)
+        return (names[start : start + _MODELS_AT_ONCE] for start in range(0, len(names), _MODELS_AT_ONCE))
 
-def _roles(connection: Connection, list_ids: set[int | None]) -> dict[int | None, RolesByToken]:
-    claims = schema.roles.c
-    query = select(*claims["list_id", "token_id", "piece", "role"]).where(among(claims.list_id, list_ids))
-    found: dict[int | None, RolesByToken] = {list_id: {} for list_id in list_ids}
-    for list_id, token_id, piece, role in connection.execute(query.distinct().order_by(claims.role)):
-        own, token = found[list_id], piece if token_id is None else token_id
-        if role not in own.get(token, ()):
-            own[token] = (*own.get(token, ()), role)
-    return found
+    def maps_of(self, names: Sequence[str]) -> dict[str, IdMap]:
+        return id_maps(self._connection, self.roster, names)
 
+    def id_maps(self) -> Iterator[IdMap]:
+        return (id_map for names in self._batches() for id_map in self.maps_of(names).values())
 
-def overview(connection: Connection, names: Sequence[str]) -> Overview:
-    roster = Roster(connection, selecting.named(connection, names))
-    return Overview(
-        Survey(connection, roster),
-        profiles(connection, roster, list(roster.members)),
-        _roles(connection, {member.roles_id for member in roster.members.values()}),
-        reserved_blocks(connection, roster.layout),
-        scripts_of_layers(connection, roster.layout.blocks.keys() - roster.layout.reserved),
-    )
+    def profiles(self) -> Iterator[Profile]:
+        return (profile for names in self._batches() for profile in profiles(self._connection, self.roster, names))
+
+    def reserved_blocks(self) -> Iterator[tuple[int, list[Token]]]:
+        return read_blocks(self._connection, self.roster.layout.block_ids(reserved=True))
+
+    def scripts(self) -> dict[int, Counter[str]]:
+        """By layer of ordinary tokens."""
+        layout = self.roster.layout
+        return scripts_of_layers(self._connection, layout.blocks.keys() - layout.reserved)
+
+    def roles(self) -> dict[int | None, RolesByToken]:
+        """By list of roles."""
+        claims, list_ids = schema.roles.c, {member.roles_id for member in self.roster.members.values()}
+        query = select(*claims["list_id", "token_id", "piece", "role"]).where(among(claims.list_id, list_ids))
+        found: dict[int | None, RolesByToken] = {list_id: {} for list_id in list_ids}
+        for list_id, token_id, piece, role in self._connection.execute(query.distinct().order_by(claims.role)):
+            own, token = found[list_id], piece if token_id is None else token_id
+            if role not in own.get(token, ()):
+                own[token] = (*own.get(token, ()), role)
+        return found

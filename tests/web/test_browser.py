@@ -200,3 +200,18 @@ def test_the_report_says_what_it_cannot_know(report_tab, catalog_file):
         report_tab.says(*parts)
     page.click("nav >> text=Writing systems")
     report_tab.says("Latin")
+
+
+def test_a_report_of_very_many_models_says_what_it_leaves_out(browser, catalog_file, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("catalog.output.pages.report._MOST_MODELS_WITH_PAGES", 3)
+    monkeypatch.setattr("catalog.output.pages.search_data._ITEMS_AT_ONCE", 2)
+    monkeypatch.setattr("catalog.reports.overview._MODELS_AT_ONCE", 2)
+    with Catalog(catalog_file) as catalog:
+        address = catalog.report(output=tmp_path / "report.html").as_uri()
+    assert "more than 3 models leaves out the pages" in caplog.text
+    with watched_page(browser, address) as page:
+        tab = Tab(page, f"{address}#")
+        tab.open("/search?q=399")
+        tab.says("chat, converted, zeroed", "Past the end in 1 model")
+        page.click("main >> text=zeroed")
+        tab.says("no such page", "name fewer, or use catalog serve")

@@ -1,7 +1,7 @@
 """From a `Page` to HTML."""
 
 import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +50,6 @@ class Renderer:
             lstrip_blocks=True,
             auto_reload=False,
         )
-        self._templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
         self._templates.globals |= {
             "offline": offline,
             "link": self._link,
@@ -93,7 +92,7 @@ class Renderer:
 
     def render(self, page: Page, lists: NameLists | None = None) -> str:
         """Without `lists`, every list of models is in the page, however long."""
-        return self.fill(page.template, page=page, here=page.here, lists=lists, **page.facts)
+        return "".join(self.stream(page.template, page=page, here=page.here, lists=lists, **page.facts))
 
-    def fill(self, template: str, /, **facts: Any) -> str:
-        return self._templates.get_template(template).render(facts)
+    def stream(self, template: str, /, **facts: Any) -> Iterator[str]:
+        return self._templates.get_template(template).generate(facts)

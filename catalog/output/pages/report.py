@@ -9,6 +9,7 @@ import gzip
 import hashlib
 import io
 import json
+import logging
 import os
 import re
 from collections import defaultdict
@@ -17,22 +18,25 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from catalog.atomic import written_whole
 from catalog.errors import UsageError
 from catalog.output.pages.addresses import Address, model_address
 from catalog.output.pages.page import Page
 from catalog.output.pages.rendering import Renderer, assets
+from catalog.output.pages.search_data import search_data
 from catalog.output.pages.shared import findings_page, model_page, models_page, start_page
 from catalog.reports.overview import Overview
 from catalog.reports.selecting import storable
-from catalog.vocabulary.tokens import Token
+
+log = logging.getLogger(__name__)
 
 _DOCTYPE = b"<!doctype html>"
 _SCRIPTS = ("elements.js", "addresses.js", "tips.js", "maps.js", "report_tokens.js", "report_answers.js", "report.js")
 _BEFORE_A_SECTION = re.compile("(?=<section)")
 _SCRIPTS_ON_A_PAGE = 60
+# A model's page is some 6 kB, and a browser must hold all the pages as one string.
+_MOST_MODELS_WITH_PAGES = 20_000
 
 
 def _each_page(build: Callable[[Address], Page], first: Address) -> Iterator[Page]:
@@ -43,34 +47,43 @@ def _each_page(build: Callable[[Address], Page], first: Address) -> Iterator[Pag
         address = page.pager.next if page.pager else None
 
 
-def _scripts_page(overview: Overview, here: Address) -> Page:
-    roster, alike = overview.survey.roster, defaultdict(list)
+def _scripts_pages(overview: Overview) -> Iterator[Page]:
+    roster, scripts, alike = overview.roster, overview.scripts(), defaultdict(list)
+    counts = {layer: tuple(own.most_common()) for layer, own in scripts.items()}
     for name in roster.members:
         if (layer := roster.base_of(name)) is not None:
-            alike[tuple(overview.scripts[layer].most_common())].append(name)
-    page = Page(here, "scripts.html", "Writing systems", commands=[["scripts"]])
-    page.facts = {"cards": page.paged(len(alike), _SCRIPTS_ON_A_PAGE).of(list(alike.items()))}
-    return page
+            alike[counts[layer]].append(name)
+
+    def build(here: Address) -> Page:
+        page = Page(here, "scripts.html", "Writing systems", commands=[["scripts"]])
+        page.facts = {"cards": page.paged(len(alike), _SCRIPTS_ON_A_PAGE).of(list(alike.items()))}
+        return page
+
+    return _each_page(build, Address("/scripts"))
 
 
-def _pages(overview: Overview) -> Iterator[Page]:
+def _pages(overview: Overview, *, of_each_model: bool) -> Iterator[Page]:
     """The start page comes first."""
-    survey, maps = overview.survey, {profile.row.name: profile.id_map for profile in overview.profiles}
-    start = partial(start_page, survey=survey, maps_of=lambda _: maps)
+    survey = overview.survey
+    start = partial(start_page, survey=survey, maps_of=overview.maps_of)
     groups: dict[str, None] = {}
     for page in _each_page(start, Address("/")):
         yield page
         groups |= {group.key: None for group, _ in page.facts["groups"]}
-    for key in groups:
-        yield from _each_page(start, Address("/").but(group=key))
-    yield from _each_page(partial(models_page, survey=survey, names=list(maps)), Address("/models"))
+    yield from _each_page(partial(models_page, survey=survey, names=list(survey.roster.members)), Address("/models"))
     for code in [None, *dict.fromkeys(fault.finding.code for fault in survey.faults)]:
         yield from _each_page(partial(findings_page, survey=survey), Address("/findings").but(code=code))
-    yield from _each_page(partial(_scripts_page, overview), Address("/scripts"))
-    for profile in overview.profiles:
-        yield from _each_page(partial(model_page, survey=survey, profile=profile), model_address(profile.row.name))
+    yield from _scripts_pages(overview)
     yield Page(Address("/search"), "search.html", "Search")
     yield Page(Address("/conflicts"), "conflicts.html", "Conflicts")
+    if not of_each_model:
+        return
+    maps = {}
+    for profile in overview.profiles():
+        maps[profile.row.name] = profile.id_map
+        yield from _each_page(partial(model_page, survey=survey, profile=profile), model_address(profile.row.name))
+    for key in groups:
+        yield from _each_page(partial(start, maps_of=lambda _: maps), Address("/").but(group=key))
 
 
 def _packed(pages: Iterator[Page], renderer: Renderer) -> str:
@@ -95,35 +108,6 @@ def _packed(pages: Iterator[Page], renderer: Renderer) -> str:
     return base64.b64encode(packed.getvalue()).decode()
 
 
-def _token_data(token: Token) -> list[object]:
-    """Models are compared by a token's bytes, which are nearly always those of its piece."""
-    data = [] if token.data == token.piece.encode() else [token.data.hex()]
-    return [token.id, token.piece, token.kind, *data]
-
-
-def _search_data(overview: Overview) -> dict[str, Any]:
-    roster = overview.survey.roster
-    layout = roster.layout
-    models = [
-        {
-            "name": member.name,
-            "address": str(model_address(member.name)),
-            "layers": [layer for layer in layout.layers[member.name] if layer in layout.reserved],
-            "roles": member.roles_id or 0,
-            "open": member.is_open,
-            "stretches": [stretch[:3] for stretch in stretches if not stretch.pieces],
-            "end": stretches[-1].last if stretches else -1,
-        }
-        for member, stretches, _ in (profile.id_map for profile in overview.profiles)
-    ]
-    return {
-        "models": models,
-        "layers": {layer: layout.blocks[layer] for layer in layout.reserved},
-        "blocks": {block_id: list(map(_token_data, tokens)) for block_id, tokens in overview.reserved.items()},
-        "roles": {list_id or 0: list(roles.items()) for list_id, roles in overview.roles.items()},
-    }
-
-
 def _policy_hash(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
@@ -143,12 +127,21 @@ def require_replaceable(path: Path) -> None:
 def write_report(overview: Overview, path: Path, sources: Sequence[str]) -> Path:
     """`sources` say where its models come from: the catalog's path, and targets that were read on the spot."""
     renderer, style, script = Renderer(offline=True), assets("page.css"), assets(*_SCRIPTS)
-    html = renderer.fill(
+    left_out = None
+    if len(overview.roster.members) > _MOST_MODELS_WITH_PAGES:
+        left_out = (
+            f"a report of more than {_MOST_MODELS_WITH_PAGES:,} models leaves out the pages of single models and "
+            "families; name fewer, or use `catalog serve`"
+        )
+        log.warning("%s", left_out)
+    pages = partial(_pages, overview, of_each_model=not left_out)
+    parts = renderer.stream(
         "report.html",
         # Unpacked, so that a preview that runs no script shows something.
-        start=renderer.render(next(_pages(overview))),
-        views=_packed(_pages(overview), renderer),
-        data=_search_data(overview),
+        start=renderer.render(next(pages())),
+        views=_packed(pages(), renderer),
+        data=search_data(overview),
+        left_out=left_out,
         style=style,
         script=script,
         policy=f"default-src 'none'; img-src data:; base-uri 'none'; form-action 'none'; "
@@ -157,8 +150,8 @@ def write_report(overview: Overview, path: Path, sources: Sequence[str]) -> Path
         sources=list(map(storable, sources)),
     )
     try:
-        with written_whole(path) as unfinished:
-            unfinished.write_bytes(html.encode())
+        with written_whole(path) as unfinished, unfinished.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(parts)
     except OSError as error:
         raise UsageError(
             f"{path}: the report cannot be written ({error.strerror}); choose another place with -o"

@@ -7,8 +7,8 @@ from catalog.records import ConflictRow, FreeRow
 from catalog.reports import conflicts as conflicts_report
 from catalog.reports import free as free_report
 from catalog.reports.answers import Among, at_ids
-from catalog.reports.blocks import read_blocks
 from catalog.reports.bounded_queries import short
+from catalog.reports.holders import Holders
 from catalog.reports.id_maps import IdMap, id_maps
 from catalog.reports.lookup import parse_ids
 from catalog.reports.target import Target
@@ -28,18 +28,15 @@ def _maps(visit: Visit) -> list[IdMap]:
     return list(id_maps(visit.connection, visit.roster, names).values()) if len(names) <= _MOST_MAPS else []
 
 
-def _disputed(visit: Visit) -> set[int]:
-    blocks = Among(visit.roster, visit.chosen, reserved=True).block_ids()
-    return conflicts_report.disputed_ids(dict(read_blocks(visit.connection, blocks)))
-
-
 def conflicts(visit: Visit) -> Page:
     page, at = Page(visit.here, "conflicts.html", "Conflicts"), visit.here.get("at").strip()
     with refusal_shown_on(page):
         spans = parse_ids(id_items(short(at, "list of ids", _LONGEST_IDS)) or [at]) if at else [(0, MAX_ID)]
 
         def work() -> tuple[set[int], list[Run]]:
-            ids = {i for i in _disputed(visit) if any(first <= i <= last for first, last in spans)}
+            holders = Holders(visit.connection, names=sorted(visit.chosen or ()))
+            disputed = conflicts_report.disputed_ids(visit.connection, holders)
+            ids = {i for i in disputed if any(first <= i <= last for first, last in spans)}
             return ids, runs(at_ids(visit.connection, Among(visit.roster, visit.chosen, reserved=True), ids))
 
         ids, found = visit.edition.remembered(("conflicts", visit.chosen, at), work)

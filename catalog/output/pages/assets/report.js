@@ -44,7 +44,7 @@ function showPage({ views, sections }) {
   const view = views.get(isWorkedOut ? keyOf(new URL(address.pathname, address)) : shownKey);
   // The only markup that is ever parsed: the templates' own, in which Jinja has escaped all that models say.
   if (view) byId("main").innerHTML = view.sections.map((at) => sections[at]).join("");
-  else byId("main").replaceChildren(element("p", { class: "alert error", role: "alert" }, "This report has no such page."));
+  else byId("main").replaceChildren(element("p", { class: "alert error", role: "alert" }, `This report has no such page. ${byId("left-out")?.textContent ?? ""}`));
   if (isWorkedOut) workOutAnswer(address);
   document.title = `${view?.title ?? "Not found"} · Vocabulary catalog`;
   for (const link of document.querySelectorAll(".top nav a")) link.ariaCurrent = link.hash === `#${address.pathname}` ? "page" : null;
@@ -86,7 +86,7 @@ function start(packed) {
     go(model ? new URL(model.address, here()) : searchAddress());
   });
   byId("search").addEventListener("input", () => go(searchAddress(), "typing"));
-  byId("model-names").append(...data.models.map(({ name }) => element("option", { value: name })));
+  for (const { name } of data.models) byId("model-names").append(element("option", { value: name }));
   showPage(packed);
   document.body.ariaBusy = "false";
 }

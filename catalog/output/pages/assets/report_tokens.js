@@ -1,13 +1,14 @@
 // The report's reserved tokens, and the questions that it can answer from them.
 
 const data = JSON.parse(byId("data").textContent);
+const layerBlocks = new Map(data.layers);
 const blockTokens = new Map(
-  Object.entries(data.blocks).map(([block, rows]) => [
-    Number(block),
+  data.blocks.map(([block, rows]) => [
+    block,
     rows.map(([id, piece, kind, bytes]) => ({ id, piece, kind, meaning: bytes ?? hexOf(piece) })),
   ]),
 );
-const rolesByList = new Map(Object.entries(data.roles).map(([list, roles]) => [Number(list), new Map(roles)]));
+const rolesByList = new Map(data.roles.map(([list, roles]) => [list, new Map(roles)]));
 
 class Refusal extends Error {}
 
@@ -75,11 +76,11 @@ function answersTo(isWanted, models) {
   const hits = new Map([...blockTokens].map(([block, tokens]) => [block, tokens.filter(isWanted)]));
   const answers = new Map();
   for (const alike of groupBy(models, (model) => `${model.layers} ${model.roles}`).values()) {
-    for (const token of alike[0].layers.flatMap((layer) => data.layers[layer]).flatMap((block) => hits.get(block))) {
+    for (const token of alike[0].layers.flatMap((layer) => layerBlocks.get(layer)).flatMap((block) => hits.get(block))) {
       const roles = rolesByList.get(alike[0].roles).get(token.id ?? token.piece) ?? [];
       const key = `${token.id} ${token.kind} ${roles} ${token.meaning} ${token.piece}`;
       if (!answers.has(key)) answers.set(key, { ...token, roles, models: [] });
-      answers.get(key).models.push(...alike);
+      for (const model of alike) answers.get(key).models.push(model);
     }
   }
   const byName = (a, b) => (a.name < b.name ? -1 : 1);
