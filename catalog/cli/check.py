@@ -62,9 +62,9 @@ def check(
         report = catalog.check_report(*targets, ignore=ignored, base=base, weights=weights)
     rows = report.findings
     if out.format == CheckFormat.sarif:
-        from catalog.output.sarif import sarif_log
+        from catalog.output.sarif import write_sarif
 
-        out.document(sarif_log(report))
+        out.document(partial(write_sarif, report))
     elif rows or not report.failures:
         out.records(FindingRow, rows, partial(listings.check_table, not_checked=report.not_checked))
         for gap in report.not_checked if out.format != Format.table else ():

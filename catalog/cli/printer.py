@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 from enum import StrEnum, auto
 from itertools import chain, islice
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 from catalog.errors import UsageError
 from catalog.output import machine
@@ -112,14 +112,14 @@ class Printer:
                     sys.stdout, columns, rows, "," if self.format == Format.csv else "\t", exact=self.exact
                 )
 
-    def document(self, content: object) -> None:
+    def document(self, write: Callable[[TextIO], None]) -> None:
         with _until_the_reader_leaves():
-            machine.write_object(sys.stdout, content)
+            write(sys.stdout)
 
     def one(self, record: object, table: Callable[["Screen"], None]) -> None:
         if self.format == Format.table:
             self.draw(table)
         elif self.format == Format.json:
-            self.document(record)
+            self.document(lambda out: machine.write_object(out, record))
         else:
             raise UsageError(f"this is one object, not rows, so it has no {self.format} form; use --json")

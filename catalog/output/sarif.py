@@ -3,11 +3,12 @@
 import re
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 from urllib.parse import quote
 
 from catalog.checks.check import Check
 from catalog.checks.registry import CHECKS
+from catalog.output.machine import write_json, write_object
 from catalog.output.visible import safe
 from catalog.records import CheckReport, FindingRow, Location
 
@@ -57,13 +58,15 @@ def _result(finding: FindingRow, location: Location) -> dict[str, Any]:
     }
 
 
-def sarif_log(report: CheckReport) -> dict[str, Any]:
+def write_sarif(report: CheckReport, out: TextIO) -> None:
+    """The results come last, one a line, so that they are never all in memory."""
     notifications = [{"level": "error", "message": _message(failure)} for failure in report.failures]
     notifications += [{"level": "note", "message": _message(f"Not checked: {gap}")} for gap in report.not_checked]
     driver = {"name": "vocab-catalog", "version": version("vocab-catalog"), "rules": list(map(_rule, CHECKS.values()))}
-    run = {
-        "tool": {"driver": driver},
-        "invocations": [{"executionSuccessful": not report.failures, "toolExecutionNotifications": notifications}],
-        "results": list(map(_result, report.findings, report.locations)),
-    }
-    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
+    out.write(f'{{"$schema": "{_SCHEMA}", "version": "2.1.0", "runs": [{{\n"tool": ')
+    write_object(out, {"driver": driver})
+    out.write(', "invocations": ')
+    write_object(out, [{"executionSuccessful": not report.failures, "toolExecutionNotifications": notifications}])
+    out.write(', "results": ')
+    write_json(out, map(_result, report.findings, report.locations), as_array=True)
+    out.write("}]}\n")

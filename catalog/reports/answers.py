@@ -46,8 +46,7 @@ class _RosterHolders(Holders):
 
         found = {}
         for block_id in block_ids:
-            layers = roster.layers_with.get(block_id, [])
-            names = roster.holders[layers[0]] if len(layers) == 1 else in_any(*layers)
+            names = in_any(*roster.layers_with.get(block_id, ()))
             if names := names if chosen is None else names & chosen:
                 found[block_id] = names
         return found

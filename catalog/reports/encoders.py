@@ -59,16 +59,21 @@ def _base_of(model: StoredTokenizer) -> Hashable:
 
 def _tokens_that_may_occur(tables: TokenizerTables, texts: Callable[[], Iterable[str]]) -> dict[int, list[Token]]:
     """By layer, the reserved tokens that could be found in the texts. A token of punctuation alone always could."""
-    skeletons = {token.piece: _skeleton(token.piece) for block in tables.reserved_blocks.values() for token in block}
-    absent = set(skeletons.values()) - {""}
+    absent = {_skeleton(token.piece) for _, block in tables.reserved_blocks() for token in block} - {""}
     for text in map(_skeleton, texts()):
-        absent = {skeleton for skeleton in absent if skeleton not in text}
+        absent -= {skeleton for skeleton in absent if skeleton in text}
+    # Read twice, since the reserved tokens of 100,000 fine-tunes are too many to hold.
     in_block = {
-        block_id: [token for token in block if skeletons[token.piece] not in absent]
-        for block_id, block in tables.reserved_blocks.items()
+        block_id: own
+        for block_id, block in tables.reserved_blocks()
+        if (own := [token for token in block if _skeleton(token.piece) not in absent])
     }
     layout = tables.layout
-    return {layer: [token for block in layout.blocks[layer] for token in in_block[block]] for layer in layout.reserved}
+    return {
+        layer: own
+        for layer in layout.reserved
+        if (own := [token for block in layout.blocks[layer] for token in in_block.get(block, ())])
+    }
 
 
 def _as_added(added: Sequence[AddedRun], token: Token) -> Hashable:

@@ -63,12 +63,11 @@ class Roster:
         for layer, block_ids in self.layout.blocks.items():
             for block_id in block_ids:
                 self.layers_with[block_id].append(layer)
-        holders: dict[int, list[str]] = defaultdict(list)
+        self.holders: dict[int, list[str]] = defaultdict(list)
+        """By layer."""
         for name, layers in self.layout.layers.items():
             for layer in layers:
-                holders[layer].append(name)
-        self.holders = {layer: frozenset(names) for layer, names in holders.items()}
-        """By layer."""
+                self.holders[layer].append(name)
 
     def base_of(self, name: str) -> int | None:
         """The layer of its ordinary tokens, if they are known."""

@@ -75,9 +75,8 @@ class TokenizerTables:
     def templates(self) -> dict[int | None, list[Row[Any]]]:
         return self._lists(schema.templates, "templates_id", "name", "source", "text_id")
 
-    @cached_property
-    def reserved_blocks(self) -> dict[int, list[Token]]:
-        return dict(read_blocks(self.connection, self.layout.block_ids(reserved=True)))
+    def reserved_blocks(self) -> Iterator[tuple[int, list[Token]]]:
+        return read_blocks(self.connection, self.layout.block_ids(reserved=True))
 
     def tokens_at(self, ids: Collection[int]) -> dict[int, dict[int, Token]]:
         """By layer, the tokens that it has at these ids."""
@@ -157,9 +156,9 @@ class StoredTokenizer:
         return {row.name: Template(row.name, row.source, self.tables.blob(row.text_id) or "") for row in rows}
 
     def reserved_tokens(self) -> Iterable[Token]:
-        layout, blocks = self.tables.layout, self.tables.reserved_blocks
-        own = (block for layer in self.layers if layer in layout.reserved for block in layout.blocks[layer])
-        return (token for block in own for token in blocks[block])
+        layout = self.tables.layout
+        own = [block for layer in self.layers if layer in layout.reserved for block in layout.blocks[layer]]
+        return (token for _, block in read_blocks(self.tables.connection, own) for token in block)
 
     def definition(self) -> Definition:
         tokens = schema.block_tokens.c

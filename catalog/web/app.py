@@ -25,9 +25,10 @@ from catalog.web.visit import NotFoundError, Visit
 
 PageFunction = Callable[[Visit], Page | Address]
 
-_PAGES: dict[str, PageFunction] = {
+PAGES: dict[str, PageFunction] = {
     "/": lists.start,
     "/models": lists.models,
+    "/model/": model.model,
     "/suggestions": lists.suggestions,
     "/findings": lists.findings,
     "/search": search.search,
@@ -43,11 +44,10 @@ _THREADS_OF_A_QUEUE = 2
 
 
 def _page_function(here: Address) -> PageFunction:
-    if here.path.startswith("/model/"):
-        return model.model
-    if here.path not in _PAGES:
+    path = "/model/" if here.path.startswith("/model/") else here.path
+    if path not in PAGES:
         raise NotFoundError("there is no page at this address")
-    return _PAGES[here.path]
+    return PAGES[path]
 
 
 def _queue_of(here: Address) -> str:

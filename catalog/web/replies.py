@@ -27,7 +27,9 @@ def wants_rows(here: Address) -> bool:
 
 
 def _rows_response(page: Page) -> Response:
-    rows, out = page.rows() if page.rows else Table((), ()), io.StringIO()
+    rows, body = page.rows() if page.rows else Table((), ()), io.BytesIO()
+    # A StringIO would take four times the memory, and the ranges of a large catalog are many megabytes.
+    out = io.TextIOWrapper(body, "utf-8", newline="", write_through=True)
     headers = _NOT_KEPT | ({"Link": f'<{page.next_rows}>; rel="next"'} if page.next_rows else {})
     if page.notes:
         headers["Catalog-Notes"] = json.dumps([note[:_LONGEST_NOTE] for note in page.notes[:_MOST_NOTES]])
@@ -36,12 +38,12 @@ def _rows_response(page: Page) -> Response:
             raise UsageError("a model is one object, and has no rows for CSV; ask for format=json")
         machine.write_delimited(out, *rows, ",", exact=False)
         headers["Content-Disposition"] = f'attachment; filename="{Path(page.template).stem}.csv"'
-        return Response(out.getvalue(), headers=headers, media_type=_CSV)
+        return Response(body.getvalue(), headers=headers, media_type=_CSV)
     if isinstance(rows, Table):
         machine.write_json(out, machine.json_objects(*rows), as_array=True)
     else:
         machine.write_object(out, rows)
-    return Response(out.getvalue(), headers=headers, media_type=_JSON)
+    return Response(body.getvalue(), headers=headers, media_type=_JSON)
 
 
 class Replies:

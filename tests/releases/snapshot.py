@@ -13,13 +13,15 @@ from pathlib import Path
 import typer
 
 import catalog
+from catalog.api.streams import Streams
 from catalog.checks.registry import CHECKS
 from catalog.cli.app import app
-from catalog.cli.printer import Format
+from catalog.cli.printer import CheckFormat, Format
 from catalog.formats.presets import PRESETS
 from catalog.formats.registry import FORMATS
 from catalog.resources import data_dir
-from tests.models import base_model, chat_gguf, chat_model
+from catalog.web.app import PAGES
+from tests.models import base_model, chat_gguf, chat_model, weights, with_rows
 from tests.writers import sentencepiece, write
 
 
@@ -35,17 +37,24 @@ def _python_names():
         yield f"python {name}"
         if dataclasses.is_dataclass(public := getattr(catalog, name)):
             yield from (f"column {name}.{field.name}" for field in dataclasses.fields(public))
-    for name, method in inspect.getmembers(catalog.Catalog, inspect.isfunction):
-        if name == "__init__" or not name.startswith("_"):
-            yield f"python Catalog.{name}"
+    yield from _methods(catalog.Catalog, "Catalog", also="__init__")
+    yield from _methods(Streams, "Catalog.stream")
+
+
+def _methods(owner, label, also=None):
+    for name, method in inspect.getmembers(owner, inspect.isfunction):
+        if name == also or not name.startswith("_"):
+            yield f"python {label}.{name}"
             for at, p in enumerate(list(inspect.signature(method).parameters.values())[1:]):
                 place = "" if p.kind is p.KEYWORD_ONLY else f"{at}: "
-                yield f"python Catalog.{name}({place}{p.replace(annotation=p.empty)})"
+                yield f"python {label}.{name}({place}{p.replace(annotation=p.empty)})"
 
 
 def interface(database):
     """One line for each thing that a program can depend on."""
     lines = [*_python_names(), *(f"--format {name}" for name in Format)]
+    lines += [f"check --format {name}" for name in CheckFormat]
+    lines += [f"route {path}" for path in PAGES]
     lines += [
         f"{what} {name}"
         for what, names in (("--as", FORMATS), ("--preset", PRESETS), ("code", CHECKS))
@@ -76,19 +85,25 @@ def migration_digests():
     return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
 
 
+def fill(opened):
+    """Rows for every view. The files lie as in a Hub cache, so that no model's origin is a path."""
+    for commit, pad in (("0", "<|endoftext|>"), ("1", "<absent>")):
+        snapshot = Path(commit, "models--example--models/snapshots", commit * 40)
+        base_model(snapshot)
+        chat_model(snapshot / "chat", {"pad_token": pad})
+        chat_gguf(snapshot / "chat-q4.gguf")
+        write(chat_model(snapshot / "zeroed") / "model.safetensors", weights(with_rows([401], 0)))
+        write(snapshot / "pieces/tokenizer.model", sentencepiece(["<unk>", "<0x0A>", "▁a", "a\0"], {"<0x0A>": 6}))
+        opened.ingest(commit, weights=True)
+    opened.ingest(samples=True)
+    opened.tag("example", "example/*")
+
+
 def write_release(folder):
     folder.mkdir()
     database = folder / "catalog.sqlite"
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch), catalog.Catalog("catalog.db") as opened:
-        # As a Hub cache, so that no row holds a path of the machine that made them.
-        snapshot = Path("models--example--models/snapshots", "0" * 40)
-        (
-            base_model(snapshot),
-            chat_model(snapshot / "chat", {"pad_token": "<absent>"}),
-            chat_gguf(snapshot / "chat-q4.gguf"),
-        )
-        write(snapshot / "pieces/tokenizer.model", sentencepiece(["<unk>", "<0x0A>", "▁a", "a\0"], {"<0x0A>": 6}))
-        opened.ingest(".", samples=True)
+        fill(opened)
         opened.backup(database)
     write(folder / "interface.txt", "".join(f"{line}\n" for line in interface(database)))
     write(folder / "migrations.json", json.dumps(migration_digests(), indent=2) + "\n")
