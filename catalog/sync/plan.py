@@ -177,7 +177,11 @@ class Plan:
                     unit = unit._replace(folder=replace(folder, files=others))
                 if any(map(has_usual_name, unit.folder.files)):
                     taken_names.add(folder.name)
-                yield unit
+                # A folder that only holds others would make a rescan import every reader, to read nothing.
+                if folder.error or any(map(is_candidate, unit.folder.files)):
+                    yield unit
+                else:
+                    self.listed -= 1
         for unit in ggufs:
             yield from (unit._replace(folder=model) for model in gguf_models(unit.folder, taken_names))
 

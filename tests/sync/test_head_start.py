@@ -16,10 +16,11 @@ from catalog.sync.pool import Workers
 from tests.sync.test_workers import wait_until
 from tests.writers import write
 
-NOTING_IMPORTS_AT_EACH_FORK = """
-import os, sys
+NOTING_IMPORTS = """
+import atexit, os, sys
 from catalog.cli import main
 os.register_at_fork(before=lambda: print("fork", *{"sqlalchemy", "rich"} & set(sys.modules), file=sys.stderr))
+atexit.register(lambda: print("readers", "catalog.formats.registry" in sys.modules, file=sys.stderr))
 main()
 """
 
@@ -31,10 +32,10 @@ def tree():
 
 
 def test_workers_start_before_the_slow_imports_and_a_rescan_starts_none(tree):
-    command = [sys.executable, "-c", NOTING_IMPORTS_AT_EACH_FORK, "ingest", "tree", "--workers", "2"]
+    command = [sys.executable, "-c", NOTING_IMPORTS, "ingest", "tree", "--workers", "2"]
     first, second = (subprocess.run(command, capture_output=True, text=True, check=True).stderr for _ in range(2))
     assert [line for line in first.splitlines() if line.startswith("fork")] == ["fork", "fork"]
-    assert "fork" not in second
+    assert ("fork" in second, "readers False" in second) == (False, True)
 
 
 def test_a_file_that_is_no_catalog_is_refused_and_left_alone(tree):

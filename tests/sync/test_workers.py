@@ -92,7 +92,7 @@ def test_sources_are_listed_as_a_stream(monkeypatch):
         results = readers.in_order((unit, unit) for unit in units)
         next(results)
         assert units.listed < 30
-        assert len(list(results)) == 60
+        assert len(list(results)) == 59
 
 
 def test_errors_can_be_pickled():
