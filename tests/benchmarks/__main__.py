@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+import time
 from pathlib import Path
 
 from tests.benchmarks import growth, ingesting, overlap, questions, rewriting, serving, texts, weights
@@ -16,7 +17,7 @@ PARTS = {
     "weights": lambda bench: weights.untrained_rows(bench.root, bench.real["llama3"]),
     "rewriting": lambda bench: rewriting.rewriting(bench.root, 4),
     "growth": growth.measure,
-    "serving": lambda bench: serving.pages(bench.fleet(10_000).database, bench.bases[0].size, "m2"),
+    "serving": lambda bench: serving.pages(bench.fleet(bench.models).database, bench.bases[0].size, "m2"),
 }
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
@@ -27,7 +28,9 @@ if unknown := set(arguments.parts) - set(PARTS):
     parser.error(f"there is no part {min(unknown)}")
 with tempfile.TemporaryDirectory() as scratch:
     bench = Workbench(Path(scratch), arguments.models)
+    start = time.perf_counter()
     for name in arguments.parts or PARTS:
-        print(f"\n{name}")
+        print(f"\n{name}, from minute {(time.perf_counter() - start) / 60:.1f}")
         PARTS[name](bench)
     show("One run of the imports", min(imports().seconds for _ in range(3)), unit="s")
+    show("The whole benchmark", (time.perf_counter() - start) / 60, unit="min")

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from tests.benchmarks.measuring import catalog, copy_of, peer, ratio, show, size_of
+from tests.benchmarks.measuring import catalog, copy_of, median_seconds, peer, ratio, show, size_of
 from tests.writers import write
 
 
@@ -31,14 +31,15 @@ def measure(bench):
     tree = bench.root / "rewritten"
     files = [bench.bases[n % 3].fine_tune(tree / f"m{n}", n, rewritten=True) for n in range(60)]
     work = partial(ingest_into_a_copy, bench.with_bases, tree)
-    show("Ingest 60 rewritten fine-tunes / peer", ratio(work, partial(peer, files), 3), 0.2)
+    # The peer takes long enough to even out a busy machine by itself.
+    show("Ingest 60 rewritten fine-tunes / peer", median_seconds(work) / peer(files).seconds, 0.2)
 
     fleet = bench.fleet(1000)
     show("Disk for a fine-tune", (size_of(fleet.database) - size_of(bench.with_bases)) / 1000 / 1024, 4, "KiB")
     revised, tree = copy_of(bench.with_bases, "revised.db"), bench.root / "revised"
     for added in (1, 2):
         before = size_of(revised)
-        for n in range(500):
+        for n in range(300):
             bench.bases[n % 3].fine_tune(tree / f"m{n}", n, rewritten=False, count=added)
         catalog(revised, "ingest", tree)
-    show("Disk for a revision that adds one token", (size_of(revised) - before) / 500 / 1024, 4, "KiB")
+    show("Disk for a revision that adds one token", (size_of(revised) - before) / 300 / 1024, 4, "KiB")

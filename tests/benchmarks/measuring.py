@@ -57,6 +57,10 @@ def ratio(work, yardstick, runs=5):
     return statistics.median(work().seconds / yardstick().seconds for _ in range(runs))
 
 
+def median_seconds(work, runs=3):
+    return statistics.median(work().seconds for _ in range(runs))
+
+
 def size_of(database):
     with closing(sqlite3.connect(database)) as connection:
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")

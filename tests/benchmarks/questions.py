@@ -18,10 +18,10 @@ def measure(bench):
         ("Rescan of 1,000 unchanged models", partial(ask, "ingest", fleet.tree), 2),
         ("refresh of them", partial(ask, "refresh", "m*"), 2),
     ):
-        show(f"{work} / imports", ratio(question, imports, 7), limit)
+        show(f"{work} / imports", ratio(question, imports), limit)
 
     path = bench.bases[2].file
-    show("show of a path / check of it", ratio(partial(ask, "show", path), partial(ask, "check", path)), 1.3)
+    show("show of a path / check of it", ratio(partial(ask, "show", path), partial(ask, "check", path), 3), 1.3)
 
     ask("ingest", bench.base("tekken", 150_000).file, bench.base("llama4", 150_000).file)
     page = database.with_name("report.html")

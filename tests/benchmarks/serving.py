@@ -45,6 +45,9 @@ def pages(database, asked_id, model):
             show(f"serve: errors with {CLIENTS} clients at once", len(asked) - statuses.count(200), 0)
             if sys.platform == "linux":
                 show("serve: peak memory", peak_megabytes(server.pid), 500, "MB")
+                for address in (f"/model/{model}?tab=relatives", "/conflicts", "/decode?ids=1000+1001"):
+                    request(site, address)
+                show("serve: the same after relatives, conflicts and decode", peak_megabytes(server.pid), 500, "MB")
         finally:
             server.terminate()
 

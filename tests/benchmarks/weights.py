@@ -1,6 +1,7 @@
 """`untrained` on a matrix as large as an 8B model's. By itself: `python -m tests.benchmarks.weights`."""
 
 import json
+import statistics
 import sys
 import tempfile
 from functools import partial
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy
 
 from tests.benchmarks.fleet import SPECIALS, Base, real_tokens
-from tests.benchmarks.measuring import catalog, cost, ratio, show
+from tests.benchmarks.measuring import catalog, cost, show
 
 ROWS, WIDTH = 128_256, 4096
 CONVERT_AND_SUM = """
@@ -42,9 +43,11 @@ def untrained_rows(root, pieces):
     small, large = (write_model(root / f"rows-{n}", pieces[: n - len(SPECIALS)]) for n in (ROWS // 10, ROWS))
     weights = large / "model.safetensors"
     yardstick = partial(cost, sys.executable, "-c", CONVERT_AND_SUM, weights)
-    show("untrained, 128,256 by 4,096 in BF16 / converting and summing it", ratio(partial(ask, large), yardstick), 10)
-    show("Peak memory of that, beyond the map", ask(large).megabytes - weights.stat().st_size / 1e6, 400, "MB")
-    show("Ten times the rows: time", ratio(partial(ask, large), partial(ask, small), 3), 12)
+    runs = [(ask(large), yardstick(), ask(small)) for _ in range(3)]
+    over_sum, over_small = (statistics.median(run[0].seconds / run[at].seconds for run in runs) for at in (1, 2))
+    show("untrained, 128,256 by 4,096 in BF16 / converting and summing it", over_sum, 10)
+    show("Peak memory of that, beyond the map", runs[0][0].megabytes - weights.stat().st_size / 1e6, 400, "MB")
+    show("Ten times the rows: time", over_small, 12)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import tempfile
 from contextlib import chdir, closing
 from pathlib import Path
 
+import pytest
 import typer
 
 import catalog
@@ -21,6 +22,7 @@ from catalog.formats.presets import PRESETS
 from catalog.formats.registry import FORMATS
 from catalog.resources import data_dir
 from catalog.web.app import PAGES
+from tests.hub import standing_in
 from tests.models import base_model, chat_gguf, chat_model, weights, with_rows
 from tests.writers import sentencepiece, write
 
@@ -86,16 +88,19 @@ def migration_digests():
 
 
 def fill(opened):
-    """Rows for every view. The files lie as in a Hub cache, so that no model's origin is a path."""
-    for commit, pad in (("0", "<|endoftext|>"), ("1", "<absent>")):
-        snapshot = Path(commit, "models--example--models/snapshots", commit * 40)
-        base_model(snapshot)
-        chat_model(snapshot / "chat", {"pad_token": pad})
-        chat_gguf(snapshot / "chat-q4.gguf")
-        write(chat_model(snapshot / "zeroed") / "model.safetensors", weights(with_rows([401], 0)))
-        write(snapshot / "pieces/tokenizer.model", sentencepiece(["<unk>", "<0x0A>", "▁a", "a\0"], {"<0x0A>": 6}))
-        opened.ingest(commit, weights=True)
-    opened.ingest(samples=True)
+    """Rows for every view. They come from the stand-in Hub, so that none holds a path of the machine that made it."""
+    base_model("remote/example/base")
+    chat_gguf("remote/example/converted/chat-q4.gguf")
+    write("remote/example/pieces/tokenizer.model", sentencepiece(["<unk>", "<0x0A>", "▁a", "a\0"], {"<0x0A>": 6}))
+    write(chat_model("remote/example/zeroed") / "model.safetensors", weights(with_rows([401], 0)))
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setenv("HF_HUB_CACHE", str(Path("hub").absolute()))
+        with standing_in(monkeypatch):
+            for pad in ("<|endoftext|>", "<absent>"):
+                chat_model("remote/example/chat", {"pad_token": pad})
+                opened.ingest(hub_author="example", samples=True)
+            opened.ingest("hf://example/zeroed", weights=True)
     opened.tag("example", "example/*")
 
 
