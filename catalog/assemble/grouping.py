@@ -15,7 +15,7 @@ from catalog.assemble.options import Options
 from catalog.errors import CatalogError, FormatError, LfsPointerError, UsageError
 from catalog.sources import names
 from catalog.sources.archives.folders import with_archives_opened
-from catalog.sources.candidates import is_candidate, own_name
+from catalog.sources.candidates import is_candidate, note_passed_over, own_name
 from catalog.sources.files import File, Folder
 
 log = logging.getLogger(__name__)
@@ -53,9 +53,7 @@ class _Grouping:
 
     def groups(self) -> Iterator[Group | Failure]:
         present = {file.name for file in self.files}
-        for file in self.folder.files:
-            if not is_candidate(file):
-                log.debug("%s: passed over by its name", file.origin)
+        note_passed_over(self.folder)
         others = []
         for file in sorted(self.files, key=lambda file: file.name == "dict.txt"):
             if self._is_conventional(file.name) or names.side_of(file.name):

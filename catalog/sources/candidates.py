@@ -23,6 +23,12 @@ def is_candidate(file: File) -> bool:
     return not names.is_never_vocabulary(name) and (not file.remote or names.hints_at_vocabulary(name))
 
 
+def note_passed_over(folder: Folder) -> None:
+    for file in folder.files:
+        if not is_candidate(file):
+            log.debug("%s: passed over by its name", file.origin)
+
+
 def has_usual_name(file: File) -> bool:
     """It is named as a base vocabulary, or as a companion that lists tokens."""
     return file.name in _TOKEN_COMPANIONS or names.is_base(file.name)

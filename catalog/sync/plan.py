@@ -11,7 +11,7 @@ from catalog.assemble.options import Options
 from catalog.errors import CatalogError, GoneError, SourceError, UsageError
 from catalog.records import IngestRow
 from catalog.sources import names, ollama
-from catalog.sources.candidates import has_usual_name, is_candidate
+from catalog.sources.candidates import has_usual_name, is_candidate, note_passed_over
 from catalog.sources.files import Folder, printable_path
 from catalog.sources.hub.address import SCHEME, HubQuery
 from catalog.sources.hub.cache import HubCache
@@ -181,6 +181,7 @@ class Plan:
                 if folder.error or any(map(is_candidate, unit.folder.files)):
                     yield unit
                 else:
+                    note_passed_over(unit.folder)
                     self.listed -= 1
         for unit in ggufs:
             yield from (unit._replace(folder=model) for model in gguf_models(unit.folder, taken_names))

@@ -54,3 +54,9 @@ def test_a_model_that_another_program_stores_meanwhile(tree, catalog, ask):
         rows = Ingestion(catalog._database, plan, workers, replace=False, dry_run=False, progress=None).run(readers)
     assert [row.status for row in rows] == ["added", "unchanged", "added", "added"]
     assert ask("SELECT model, piece FROM tokens ORDER BY 1") == [(f"m{n}", f"word{n}") for n in range(4)]
+
+
+def test_verbose_names_the_files_of_a_folder_that_is_not_read(tree, cli):
+    write("tree/README.md", "Our models."), write("tree/m0/LICENSE.md", "Free.")
+    said = cli("ingest", "tree", "--verbose").stderr
+    assert [said.count(f"{name}: passed over by its name") for name in ("README.md", "LICENSE.md")] == [1, 1]
