@@ -263,7 +263,7 @@ class DecodeRow:
     missing: int
     """How many of the ids the model does not list. Each stands in the text as U+FFFD."""
     canonical: bool | None
-    """Encoding the text gives the same ids. None if the model cannot encode."""
+    """Encoding the text gives the same ids. None if the model cannot encode, or was not tried."""
     rank: int
     """From 1, likeliest first. Models that the ids cannot tell apart have the same."""
 

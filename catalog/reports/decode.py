@@ -2,15 +2,17 @@
 
 import difflib
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from catalog.records import DecodeRow
-from catalog.reports.encoders import Group, alike_on, with_each_encoder
+from catalog.reports.encoders import Group, alike_on, base_of, names_of, with_each_encoder
 from catalog.reports.plausibility import CLOSE_CALL, IDS_JUDGED, implausibility, signs_in, signs_of_reencoding
 from catalog.reports.selecting import some_names
 from catalog.reports.tokenizers import StoredTokenizer, tokens_at
+from catalog.tokenizer.bounded import BoundedEncoder
 from catalog.vocabulary.tokens import Token
 
 log = logging.getLogger(__name__)
@@ -18,12 +20,15 @@ log = logging.getLogger(__name__)
 Progress = Callable[[int, int], None]
 
 _REPLACEMENT = "\ufffd".encode()
+# Each costs the loading of a tokenizer, and thousands of fine-tunes can each have their own token at one id.
+_RELATIVES_ENCODED = 10
 
 
 class Reencoding(NamedTuple):
     text: str
     """One that gives the ids again, or else the tokens' own."""
-    canonical: bool
+    canonical: bool | None
+    """None if it was not tried, and `changed` is a relative's."""
     changed: int
     """How many ids do not come back, leaving out the first and the last: an excerpt can cut a word."""
 
@@ -83,25 +88,47 @@ def _readings(models: Sequence[StoredTokenizer], ids: Sequence[int]) -> list[Rea
     return list(alike.values())
 
 
+def _relatives(readings: Sequence[Reading]) -> list[list[tuple[Group, Reading]]]:
+    """The models that list every id and can encode. Relatives have one base, and differ only in reserved tokens."""
+    found: dict[object, list[tuple[Group, Reading]]] = defaultdict(list)
+    for reading in readings:
+        if None in reading.tokens:
+            continue
+        ordinary = tuple(None if token and token.reserved else token for token in reading.tokens)
+        able = [model for model in reading.models if not model.obstacle]
+        for group in alike_on(able, reading.texts, add_special=False):
+            found[base_of(group[0]), ordinary].append((group, reading))
+    return [sorted(own, key=lambda entry: -len(entry[0])) for own in found.values()]
+
+
 def _reencodings(
     readings: Sequence[Reading], ids: Sequence[int], progress: Progress | None
 ) -> dict[StoredTokenizer, Reencoding]:
-    """For the models that list every id and can encode."""
-    groups: list[Group] = []
-    texts: dict[StoredTokenizer, list[str]] = {}
-    for reading in readings:
-        if None not in reading.tokens:
-            own = alike_on([model for model in reading.models if not model.obstacle], reading.texts, add_special=False)
-            texts |= {group[0]: reading.texts() for group in own}
-            groups += own
+    relatives = _relatives(readings)
+    tried = [entry for own in relatives for entry in own[:_RELATIVES_ENCODED]]
+    texts = {group[0]: reading.texts() for group, reading in tried}
+
+    def work(group: Group, encoder: BoundedEncoder) -> Reencoding:
+        return reencode(ids, texts[group[0]], encoder.encode(texts[group[0]]))
+
     found: dict[StoredTokenizer, Reencoding] = {}
-    results = with_each_encoder(
-        groups, lambda group, encoder: reencode(ids, texts[group[0]], encoder.encode(texts[group[0]])), with_notes=False
-    )
+    results = with_each_encoder([group for group, _ in tried], work, with_notes=False)
     for done, (group, reencoding) in enumerate(results, 1):
         found |= dict.fromkeys(group, reencoding)
         if progress:
-            progress(done, len(groups))
+            progress(done, len(tried))
+    untried = []
+    for own in relatives:
+        commonest = found.get(own[0][0][0])
+        for group, reading in own[_RELATIVES_ENCODED:]:
+            untried += group
+            if commonest:
+                found |= dict.fromkeys(group, Reencoding(reading.texts()[0], None, commonest.changed))
+    if untried:
+        log.info(
+            "the text was not encoded again in %s, which are ranked as their relatives are; name some with --model",
+            names_of(untried),
+        )
     return found
 
 

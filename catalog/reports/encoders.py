@@ -11,6 +11,7 @@ from itertools import cycle
 from typing import TypeVar
 
 from catalog.errors import CannotEncodeError
+from catalog.reports.blocks import read_blocks
 from catalog.reports.selecting import some_names
 from catalog.reports.tokenizers import StoredTokenizer, TokenizerTables
 from catalog.tokenizer.bounded import BoundedEncoder
@@ -50,30 +51,31 @@ def _skeleton(text: str) -> str:
     return _NOT_A_LETTER_OR_DIGIT.sub("", unicodedata.normalize("NFKD", text).casefold())
 
 
-def _base_of(model: StoredTokenizer) -> Hashable:
+def base_of(model: StoredTokenizer) -> Hashable:
     """Equal for models that differ only in their reserved tokens, roles and templates."""
     ordinary = [layer for layer in model.layers if layer not in model.tables.layout.reserved]
     settings = [(key, value) for key, value in model.property_ids.items() if key != "chat_template_digest"]
     return model.tables, *ordinary, model.row.rule_id, model.row.merges_id, model.row.scores_id, *settings
 
 
-def _tokens_that_may_occur(tables: TokenizerTables, texts: Callable[[], Iterable[str]]) -> dict[int, list[Token]]:
-    """By layer, the reserved tokens that could be found in the texts. A token of punctuation alone always could."""
-    absent = {_skeleton(token.piece) for _, block in tables.reserved_blocks() for token in block} - {""}
+def _tokens_that_may_occur(models: Group, texts: Callable[[], Iterable[str]]) -> dict[int, list[Token]]:
+    """By layer, the reserved tokens that could be found in the texts. A token of punctuation alone always could.
+
+    The models are of one catalog. Their tokens are too many to hold, so the few that may occur are read again.
+    """
+    connection, layout = models[0].tables.connection, models[0].tables.layout
+    layers = {layer for model in models for layer in model.layers} & layout.reserved
+    blocks = read_blocks(connection, {block for layer in layers for block in layout.blocks[layer]})
+    skeletons = {block_id: [_skeleton(token.piece) for token in block] for block_id, block in blocks}
+    absent = set().union(*skeletons.values()) - {""}
     for text in map(_skeleton, texts()):
         absent -= {skeleton for skeleton in absent if skeleton in text}
-    # Read twice, since the reserved tokens of 100,000 fine-tunes are too many to hold.
+    wanted = [block_id for block_id, own in skeletons.items() if not absent.issuperset(own)]
     in_block = {
-        block_id: own
-        for block_id, block in tables.reserved_blocks()
-        if (own := [token for token in block if _skeleton(token.piece) not in absent])
+        block_id: [token for token in block if _skeleton(token.piece) not in absent]
+        for block_id, block in read_blocks(connection, wanted)
     }
-    layout = tables.layout
-    return {
-        layer: own
-        for layer in layout.reserved
-        if (own := [token for block in layout.blocks[layer] for token in in_block.get(block, ())])
-    }
+    return {layer: [token for block in layout.blocks[layer] for token in in_block.get(block, ())] for layer in layers}
 
 
 def _as_added(added: Sequence[AddedRun], token: Token) -> Hashable:
@@ -92,7 +94,7 @@ def alike_on(
     """Groups of models that give these texts the same ids. `texts` is called only if that can save work."""
     by_base: dict[Hashable, Group] = defaultdict(list)
     for model in models:
-        by_base[_base_of(model)].append(model)
+        by_base[base_of(model)].append(model)
     may_occur: dict[TokenizerTables, dict[int, list[Token]]] = {}
     groups: dict[Hashable, Group] = defaultdict(list)
     for base, relatives in by_base.items():
@@ -101,7 +103,7 @@ def alike_on(
             continue
         tables = relatives[0].tables
         if tables not in may_occur:
-            may_occur[tables] = _tokens_that_may_occur(tables, texts)
+            may_occur[tables] = _tokens_that_may_occur([model for model in models if model.tables is tables], texts)
         for model in relatives:
             tokens = [token for layer in model.layers for token in may_occur[tables].get(layer, ())]
             ids = {token.id for token in tokens}

@@ -18,6 +18,8 @@ from catalog.tokenizer.definition import Definition
 from catalog.tokenizer.settings import AddedRun, Template
 from catalog.vocabulary.tokens import KINDS, Token
 
+Lists = dict[int | None, list[Any]]
+
 
 class TokenizerTables:
     """Of some models in one catalog. No names means all of them."""
@@ -49,7 +51,8 @@ class TokenizerTables:
             self._obstacles[rule_id] = why_not(self.blob(rule_id))
         return self._obstacles[rule_id]
 
-    def _lists(self, table: Table, reference: str, *columns: str) -> dict[int | None, list[Row[Any]]]:
+    def _lists(self, table: Table, reference: str, *columns: str) -> Lists:
+        """By list, rows of its id and these columns."""
         wanted = {getattr(row, reference) for row in self.rows} - {None}
         query = select(table.c.list_id, *table.c[columns]).where(among(table.c.list_id, wanted))
         rows = self.connection.execute(query.order_by(table.c.list_id, table.c.position))
@@ -60,23 +63,20 @@ class TokenizerTables:
         return layout_of(self.connection, self._names)
 
     @cached_property
-    def properties(self) -> dict[int | None, list[Row[Any]]]:
+    def properties(self) -> Lists:
         return self._lists(schema.properties, "properties_id", "key", "value_id")
 
     @cached_property
-    def added(self) -> dict[int | None, list[Row[Any]]]:
+    def added(self) -> Lists:
         return self._lists(schema.added, "added_id", *AddedRun._fields)
 
     @cached_property
-    def roles(self) -> dict[int | None, list[Row[Any]]]:
+    def roles(self) -> Lists:
         return self._lists(schema.roles, "roles_id", "role", "token_id", "piece", "effective")
 
     @cached_property
-    def templates(self) -> dict[int | None, list[Row[Any]]]:
+    def templates(self) -> Lists:
         return self._lists(schema.templates, "templates_id", "name", "source", "text_id")
-
-    def reserved_blocks(self) -> Iterator[tuple[int, list[Token]]]:
-        return read_blocks(self.connection, self.layout.block_ids(reserved=True))
 
     def tokens_at(self, ids: Collection[int]) -> dict[int, dict[int, Token]]:
         """By layer, the tokens that it has at these ids."""
@@ -87,11 +87,10 @@ class TokenizerTables:
         }
 
 
-def _added_run(row: Row[Any]) -> AddedRun:
-    fields: dict[str, Any] = {name: getattr(row, name) for name in AddedRun._fields}
-    for flag in AddedRun._fields[AddedRun._fields.index("special") :]:
-        fields[flag] = None if fields[flag] is None else bool(fields[flag])
-    return AddedRun(**fields)
+def _added_run(row: Sequence[Any]) -> AddedRun:
+    _, first_id, last_id, piece, *flags, in_base_file = row
+    special, lstrip, rstrip, normalized, single_word = (None if flag is None else bool(flag) for flag in flags)
+    return AddedRun(first_id, last_id, piece, special, lstrip, rstrip, normalized, single_word, bool(in_base_file))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +130,7 @@ class StoredTokenizer:
     @property
     def property_ids(self) -> dict[str, int]:
         """Within one catalog, equal ids mean equal values."""
-        return {row.key: row.value_id for row in self.tables.properties[self.row.properties_id]}
+        return {key: value_id for _, key, value_id in self.tables.properties[self.row.properties_id]}
 
     @cached_property
     def properties(self) -> dict[str, str]:
@@ -144,7 +143,7 @@ class StoredTokenizer:
     @property
     def role_ids(self) -> dict[str, int]:
         claims = self.tables.roles[self.row.roles_id]
-        return {claim.role: claim.token_id for claim in claims if claim.effective and claim.token_id is not None}
+        return {role: token_id for _, role, token_id, _, effective in claims if effective and token_id is not None}
 
     @property
     def role_pieces(self) -> dict[str, str]:

@@ -203,6 +203,23 @@ def test_canonical(catalog):
     assert [(row.text, row.canonical) for row in rows] == [("the", True), ("the", False)]
 
 
+def test_only_some_of_many_relatives_encode_their_text(catalog, caplog, loads, monkeypatch):
+    caplog.set_level("INFO")
+    monkeypatch.setattr("catalog.reports.decode._RELATIVES_ENCODED", 2)
+    catalog.ingest(*(model(f"m{n}", tokens=[f"<tool{min(n, 3)}>"]) for n in range(5)))
+    [encoded] = catalog.encode("m0", text="<tool0>the")
+    loads.clear()
+    rows = catalog.decode(encoded.ids)
+    assert [(row.model, row.text, row.canonical, row.rank) for row in rows] == [
+        ("m0", "<tool0>the", True, 1),
+        ("m3", "<tool3>the", True, 1),
+        ("m4", "<tool3>the", True, 1),
+        ("m1", "<tool1>the", None, 1),
+        ("m2", "<tool2>the", None, 1),
+    ]
+    assert (len(loads), "not encoded again in m1, m2" in caplog.text) == (2, True)
+
+
 def test_whose_ids_and_a_tie(catalog, caplog, loads):
     caplog.set_level("INFO")
     write("pieces/tokenizer.model", trained_sentencepiece(model_type="bpe"))
