@@ -81,26 +81,47 @@ def _token_changes(connection: Connection, old: _State, new: _State) -> Iterator
         yield f"{_counted(len(pairs) - replaced, 'token')} retyped"
 
 
-def _changed_settings(old: _State, new: _State) -> list[str]:
-    olds, news = (
-        {(r.role, r.token_id, r.piece, r.effective) for r in s.members(schema.roles, s.row.roles_id)}
-        for s in (old, new)
-    )
-    changed = sorted({claim[0] for claim in olds ^ news})
-    values = [{(p.key, p.value_id) for p in s.members(schema.properties, s.row.properties_id)} for s in (old, new)]
-    changed += sorted({key.removesuffix("_digest") for key, _ in values[0] ^ values[1]})
-    columns = {"merges_id": "merges", "scores_id": "scores", "format": "format", "partial": "completeness"}
-    changed += [name for column, name in columns.items() if getattr(old.row, column) != getattr(new.row, column)]
+def _changed_roles(old: _State, new: _State) -> Iterator[str]:
+    """A claim that only moves to another file, or is repeated there, is no change."""
+    olds, news = (state.members(schema.roles, state.row.roles_id) for state in (old, new))
+    for role in sorted({claim.role for claim in (*olds, *news)}):
+        claims = [[claim for claim in own if claim.role == role] for own in (olds, news)]
+        before, after = ({(claim.token_id, claim.piece) for claim in own} for own in claims)
+        in_effect = {(claim.token_id, claim.piece) for own in claims for claim in own if claim.effective}
+        if before != after or len(in_effect) > 1:
+            yield _change_of(role, before or None, after or None)
+
+
+def _change_of(name: str, before: object, after: object) -> str:
+    return f"{name} {'added' if before is None else 'dropped' if after is None else 'changed'}"
+
+
+def _settings(state: _State) -> dict[str, object]:
+    properties = {p.key: p.value_id for p in state.members(schema.properties, state.row.properties_id)}
+    return properties | {"merges": state.row.merges_id, "scores": state.row.scores_id}
+
+
+def _changed_settings(old: _State, new: _State) -> Iterator[str]:
+    olds, news = _settings(old), _settings(new)
+    # Release 0.1.0 stored fewer settings, and no rule.
+    is_whole = old.row.rule_id is not None
+    keys = olds.keys() | news.keys() if is_whole else {key for key in olds if olds[key]}
+    changed = [key for key in sorted(keys) if olds.get(key) != news.get(key)]
+    # A setting and its digest are one change, which the setting describes.
+    for key in changed:
+        if (name := key.removesuffix("_digest")) == key or name not in changed:
+            yield _change_of(name, olds.get(key), news.get(key))
+    columns = {"format": "format", "partial": "completeness"}
     # New tokens change these too, and are reported already.
-    if old.row.vocabulary_id == new.row.vocabulary_id:
-        changed += ["flags"] if old.row.added_id != new.row.added_id else []
-        changed += ["encoding rule"] if old.row.rule_id != new.row.rule_id else []
-    return list(dict.fromkeys(changed))
+    if is_whole and old.row.vocabulary_id == new.row.vocabulary_id:
+        columns |= {"added_id": "flags", "rule_id": "encoding rule"}
+    yield from (f"{name} changed" for key, name in columns.items() if getattr(old.row, key) != getattr(new.row, key))
 
 
 def _changes(connection: Connection, old: _State, new: _State) -> Iterator[str]:
     yield from _token_changes(connection, old, new)
-    yield from (f"{name} changed" for name in _changed_settings(old, new))
+    yield from _changed_roles(old, new)
+    yield from _changed_settings(old, new)
     for size in ("vocab_size", "embedding_rows"):
         before, after = getattr(old.row, size), getattr(new.row, size)
         if before != after:

@@ -11,7 +11,7 @@ import pytest
 
 from catalog import Catalog, CatalogError
 from tests.models import base_model, chat_model
-from tests.writers import write
+from tests.writers import sentencepiece, write
 
 FIRST_RELEASE = Path(__file__).parents[1] / "releases" / "0.1.0"
 
@@ -54,6 +54,21 @@ def test_each_revision_has_a_summary(catalog):
     assert "new error" in second
     assert third.startswith("vocab_size from 401 to 416")
     assert third.endswith(" gone")
+
+
+def test_a_summary_tells_a_change_from_what_another_file_only_declares(catalog):
+    pieces = ["<unk>", "<s>", "</s>", "▁a"]
+    bare = write("m/tokenizer.model", sentencepiece(pieces))
+    catalog.ingest("m")
+    model = {"type": "Unigram", "unk_id": 0, "vocab": [[piece, 0.0] for piece in pieces]}
+    write("m/tokenizer.json", {"model": model, "padding": None, "truncation": None})
+    catalog.ingest("m")
+    bare.unlink()
+    catalog.ingest("m")
+    _, second, third = (row.summary.split(", ") for row in catalog.history("m"))
+    assert ("padding added" in second, "unk changed" in second) == (True, False)
+    assert ({"bos dropped", "eos dropped"} <= set(third), "unk changed" in third) == (True, False)
+    assert any("the role bos, the role eos" in gap for gap in catalog.compare("m~1", "./m").not_compared)
 
 
 @pytest.mark.parametrize(

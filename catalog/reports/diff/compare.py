@@ -95,7 +95,7 @@ def gather(a: Target, b: Target, texts: Sequence[str] = (), *, encodes: bool = T
     lost = sum(row.change in ("removed", "renamed") for row in token_rows)
     gained = sum(row.change in ("added", "renamed") for row in token_rows)
     are_related = lost * 5 <= a.row.token_count or gained * 5 <= b.row.token_count
-    rows = [*token_rows, *role_changes(a, b), *_setting_changes(a, b, scope, token_rows, are_related)]
+    rows = [*token_rows, *role_changes(a, b, scope), *_setting_changes(a, b, scope, token_rows, are_related)]
 
     reason = next((f"{t.name} cannot encode: {t.tokenizer.obstacle}" for t in (a, b) if t.tokenizer.obstacle), None)
     if not encodes:

@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from catalog.formats.registry import format_of
 from catalog.records import DiffRow, RoleRow
+from catalog.reports.diff.scope import Scope
 from catalog.reports.target import Target
 
 _CONFIGS = ("config.json", "generation_config.json")
@@ -42,7 +43,7 @@ def _role_row(subject: str, old: RoleRow | None, new: RoleRow | None, kept: Sequ
     )
 
 
-def role_changes(a: Target, b: Target) -> Iterator[DiffRow]:
+def role_changes(a: Target, b: Target, scope: Scope) -> Iterator[DiffRow]:
     for role in sorted(a.effective.keys() | b.effective.keys()):
         old, new = a.effective.get(role), b.effective.get(role)
         if old and new:
@@ -51,6 +52,8 @@ def role_changes(a: Target, b: Target) -> Iterator[DiffRow]:
                 yield _role_row(role, old, new)
         elif _lacks(role, *((b, a) if old else (a, b))):
             yield _role_row(role, old, new)
+        else:
+            scope.both_declare(f"the role {role}", old, new)
     for file in _CONFIGS:
         if all(
             any(source.path.endswith(file) and source.path[-len(file) - 1] in "/\\" for source in t.sources)
