@@ -39,6 +39,11 @@ def compat_table(screen: Screen, rows: Sequence[CompatRow]) -> None:
     screen.table(["use", "verdict", "reason"], ([row.use, word(row.verdict), row.reason] for row in rows))
 
 
+def _explain_fewer_shared(screen: Screen, rows: Sequence[SimilarRow | OverlapRow]) -> None:
+    if any(row.shared < row.same_id for row in rows):
+        screen.say("Tokens with the same bytes, such as a and <0x61>, count once as shared.", "dim")
+
+
 def similar_table(screen: Screen, rows: Sequence[SimilarRow], model: str) -> None:
     alike: dict[tuple[str, int, int], list[str]] = defaultdict(list)
     for row in rows:
@@ -49,14 +54,21 @@ def similar_table(screen: Screen, rows: Sequence[SimilarRow], model: str) -> Non
     )
     if rows:
         screen.table([model, "models", "same id", "shared"], lines, right=["same id", "shared"])
+        _explain_fewer_shared(screen, rows)
     else:
         screen.say("No other model shares a token with it.")
+
+
+def _share(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
 def overlap_table(screen: Screen, rows: Sequence[OverlapRow]) -> None:
     numbers = ["same id", "shared", "of either's"]
     lines = (
-        [r.model_a, r.model_b, number(r.same_id), number(r.shared), f"{r.jaccard:.1%}", "partial" * r.partial]
+        [r.model_a, r.model_b, number(r.same_id), number(r.shared), _share(r.jaccard), "partial" * r.partial]
         for r in rows
     )
     screen.table(["model", "and", *numbers, "known"], lines, right=numbers)
+    _explain_fewer_shared(screen, rows)

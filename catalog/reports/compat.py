@@ -135,7 +135,8 @@ class _Pair:
                 [_role_id(t, role) for t in (self.a, self.b)],
             )
             if None in flags:
-                yield (UNKNOWN, f"no file of {(self.a, self.b)[flags.index(None)].name} says whether a {role} is added")
+                silent = (self.a, self.b)[flags.index(None)]
+                yield UNKNOWN, f"no file of {silent.name} says whether the {role} is added"
             elif flags[0] != flags[1]:
                 yield NO, self.both(f"add_{role}", *flags)
             elif flags[0] == "true" and None in ids:

@@ -32,6 +32,8 @@ from catalog.sync.results import Read
 
 log = logging.getLogger(__name__)
 
+_STARTS_OF_A_PATH = ("./", "../", "/", "~/")
+
 
 class Found(NamedTuple):
     """Models, by their names in the catalog that has them: the user's, or the temporary one."""
@@ -86,7 +88,7 @@ class Resolver(ExitStack):
         self._in_temporary: dict[object, str] = {}
         self._from_files: set[str] = set()
         self.failures: list[str] = []
-        """Why some of the files that `read` was given could not be read."""
+        """Why some targets could not be found or read."""
 
     def one(self, target: str, *, stored_first: bool = False) -> Target:
         if not self.is_files(target, stored_first=stored_first):
@@ -106,14 +108,22 @@ class Resolver(ExitStack):
 
     def every(self, targets: Sequence[str]) -> Iterator[Target]:
         stored, files = self.split(targets)
+        self._raise_failures()
         from_files = [self.as_target(read) for read in self.read(files)]
         self._raise_failures()
         return chain(stored, from_files)
 
     def split(self, targets: Sequence[str]) -> tuple[Iterator[Target], list[str]]:
-        """The stored models, and the targets that are files."""
-        files = [target for target in targets if self.is_files(target)]
-        stored = [self._stored(target, globs=True) for target in targets if target not in files]
+        """The stored models, and the targets that are files. One that is neither joins the failures."""
+        files, stored = [], []
+        for target in targets:
+            if self.is_files(target):
+                files.append(target)
+                continue
+            try:
+                stored.append(self._stored(target, globs=True))
+            except UsageError as error:
+                self.failures.append(str(error))
         return (target for found in stored for target in Target.each(found.connection, found.names)), files
 
     def together(self, targets: Sequence[str]) -> tuple[Connection, list[str]]:
@@ -202,6 +212,8 @@ class Resolver(ExitStack):
         if not _has_model(self.catalog, target) and PastName.parse(target):
             names = self._copied(self._database, _chosen_revisions(self.catalog, target, globs=False))
             return Found(self._temporary, names, True)
+        if target.startswith(_STARTS_OF_A_PATH) and not self.stored_only and not _has_model(self.catalog, target):
+            raise UsageError(f"{storable(target)}: no such file or folder; check the path")
         names = named(self.catalog, [target], globs=globs)
         is_exact = names == [storable(target)]
         if is_exact and not self.stored_only:

@@ -77,6 +77,8 @@ def named(connection: Connection, names: Sequence[str], *, globs: bool = True) -
     found = set(connection.scalars(select(stored).where(among(stored, names))))
     for name in [name for name in names if name not in found]:
         matches = connection.scalars(select(stored).where(matching(stored, name))).all() if globs else []
+        if not globs and "*" in name:
+            raise UsageError(f"there is no model named {name!r}, and a glob is not taken here; give exact names")
         if not matches:
             raise unknown_model(connection, name)
         found.update(matches)

@@ -227,3 +227,7 @@ def test_encodings(encoding, read):
 
 def test_a_nul_token_is_no_sign_of_utf_16(read):
     assert pieces(read(write("vocab.txt", b"\0\na\n"))) == {0: "\0", 1: "a"}
+
+
+def test_damaged_json_is_named_as_that(refusal):
+    assert "not valid JSON" in refusal("tokenizer.json", "{bad")

@@ -89,6 +89,15 @@ def test_sarif_has_the_file_and_the_line(cli):
     assert {result["ruleId"] for result in run["results"]} <= {rule["id"] for rule in run["tool"]["driver"]["rules"]}
 
 
+def test_a_mistyped_path_is_a_failure_beside_the_other_targets(cli, samples):
+    chat_model("m", config={"vocab_size": 416, "eos_token_id": 999})
+    said = cli("check", "./nope", "m", "--format", "sarif", exits=2)
+    [run] = json.loads(said.stdout)["runs"]
+    assert (run["invocations"][0]["executionSuccessful"], len(run["results"]) > 0) == (False, True)
+    assert "./nope: no such file or folder" in said.stderr
+    assert "a glob is not taken here" in cli("remove", "gptj*", exits=2).stderr
+
+
 def test_sarif_tells_of_a_file_that_could_not_be_read(cli):
     chat_model("m", tokenizer="{")
     [invocation] = json.loads(cli("check", "m", "--format", "sarif", exits=2).stdout)["runs"][0]["invocations"]

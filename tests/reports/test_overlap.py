@@ -32,6 +32,19 @@ def test_overlap_takes_files_and_has_a_limit(samples, cli, monkeypatch):
     assert "not 5" in cli("overlap", exits=2).stderr
 
 
+def test_only_equal_vocabularies_overlap_wholly(cli):
+    for name, size in (("a", 5000), ("b", 5001)):
+        write(f"{name}/vocab.json", {f"w{n}": n for n in range(size)})
+    assert "99.9%" in cli("overlap", "a", "b").stdout
+
+
+def test_the_table_says_why_fewer_are_shared_than_have_the_same_id(cli):
+    assert "count once" not in cli("overlap", base_model("base"), chat_model("chat")).stdout
+    assert (
+        "count once" in cli("overlap", *(write(f"{name}/vocab.txt", "the\nthe\n##e\n").parent for name in "ab")).stdout
+    )
+
+
 def test_partial_models_are_marked_and_come_last(catalog, cli):
     catalog.ingest(base_model("base"), chat_model("chat"), *(write(f"{n}.json", {"<|im_end|>": 401}) for n in "pq"))
     first, second, *_ = catalog.overlap()

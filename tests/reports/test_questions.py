@@ -141,7 +141,7 @@ SWAPPED = tokenizer_json([*PIECES[:7], "other", *PIECES[8:]], (END, OPEN, CLOSE)
         ({"config": {"vocab_size": 545}}, "yes no no yes", "more than 128"),
         ({"config": {}}, "yes yes unknown yes", "configured sizes"),
         ({"tokenizer": None}, "unknown unknown yes unknown", "partial"),
-        ({"settings": {}}, "yes unknown yes yes", "whether a bos is added"),
+        ({"settings": {}}, "yes unknown yes yes", "whether the bos is added"),
         ({"settings": FLAGS | {"add_bos_token": True}}, "yes no yes yes", "add_bos"),
         ({"settings": FLAGS | {"eos_token": "<|endoftext|>"}}, "yes yes yes yes", "older builds"),
         (

@@ -181,6 +181,7 @@ def test_a_text_is_split_as_it_is_typed(served_tab):
     page.go_back()
     expect(page.locator(".chips > span")).to_have_text(["a", " the"])
     page.get_by_label("Add a model").fill("zer")
+    expect(page.locator("#model-names option")).to_have_count(1)
     expect(page.locator("#model-names option")).to_have_attribute("value", "zeroed")
 
 

@@ -101,6 +101,8 @@ class Unwrapper:
             return plain_list.read(document)
         if not numbered and _CUT_AT_START.search(document.text):
             raise FormatError("the text ends before its brackets close, so it is cut short; copy all of it")
+        if depth == 0 and document.name.endswith(".json") and document.text.lstrip().startswith("{"):
+            raise NotVocabularyError("it starts as JSON but is not valid JSON; correct it, or fetch it again")
         # --as vocab-txt reads the file as it is, with any wrapping.
         is_bare_list = depth == 0 and bool(document.data) and plain_list.may_be_plain_list(document)
         other_way = ", or pass --as vocab-txt if line 1 is id 0" if is_bare_list else ""
