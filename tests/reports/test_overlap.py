@@ -40,9 +40,9 @@ def test_only_equal_vocabularies_overlap_wholly(cli):
 
 def test_the_table_says_why_fewer_are_shared_than_have_the_same_id(cli):
     assert "count once" not in cli("overlap", base_model("base"), chat_model("chat")).stdout
-    assert (
-        "count once" in cli("overlap", *(write(f"{name}/vocab.txt", "the\nthe\n##e\n").parent for name in "ab")).stdout
-    )
+    for name in ("a", "b"):
+        write(f"{name}/vocab.txt", "the\nthe\n##e\n")
+    assert "count once" in cli("overlap", "a", "b").stdout
 
 
 def test_partial_models_are_marked_and_come_last(catalog, cli):
