@@ -15,6 +15,8 @@ from catalog.store.connection import plain_rows
 Names = frozenset[str]
 """A frozenset remembers its hash, so thousands of tokens can be told apart by their models at no cost."""
 
+_Roles = dict[int | str, dict[str, Names]]
+
 _NAMES = msgspec.json.Decoder(Names)
 _NAMES_REMEMBERED = 500_000
 _links, _members = schema.vocabulary_layers.c, schema.layer_blocks.c
@@ -29,6 +31,7 @@ class Holders:
     def __init__(self, connection: Connection, glob: str | None = None, names: Sequence[str] = ()) -> None:
         self._connection, self._glob, self._names = connection, glob, names
         self._by_layers = LRUCache[str, Names](_NAMES_REMEMBERED, getsizeof=lambda names: len(names) + 1)
+        self._last_roles: dict[frozenset[int | None], _Roles] = {}
 
     def _is_chosen(self, name: ColumnElement[str]) -> list[ColumnElement[bool]]:
         return [matching(name, self._glob)] if self._glob else [among(name, self._names)] if self._names else []
@@ -69,16 +72,24 @@ class Holders:
                 self._by_layers[layer_set] = found[layer_set]
         return found
 
-    def roles(self, ids: Collection[int | None]) -> dict[int | str, dict[str, Names]]:
+    def roles(self, ids: Collection[int | None]) -> _Roles:
         """By id or, for a name without an id, by piece: each role with the models that claim it."""
-        lists, claims = schema.roles.c, views.roles.c
-        found: dict[int | str, dict[str, Names]] = defaultdict(dict)
         # The shared lists are few, and most tokens are in none.
-        claimed = self._connection.scalars(select(lists.token_id).distinct().where(among(lists.token_id, ids))).all()
-        if claimed or None in ids:
-            token = func.coalesce(claims.token_id, claims.piece)
-            is_asked = among(claims.token_id, claimed) | (claims.token_id.is_(None) & (None in ids))
-            query = select(token, claims.role, func.json_group_array(claims.model)).where(is_asked)
-            for key, role, names in self._connection.execute(query.group_by(token, claims.role).order_by(claims.role)):
-                found[key][role] = _NAMES.decode(names)
+        listed = schema.roles.c.token_id
+        claimed = frozenset(self._connection.scalars(select(listed).distinct().where(among(listed, ids))))
+        if None in ids:
+            claimed |= {None}
+        # A table asks about an id twice: for its reserved tokens, and then for its ordinary ones.
+        if claimed and claimed not in self._last_roles:
+            self._last_roles = {claimed: self._read_roles(claimed)}
+        return self._last_roles.get(claimed, {})
+
+    def _read_roles(self, ids: Collection[int | None]) -> _Roles:
+        claims = views.roles.c
+        token = func.coalesce(claims.token_id, claims.piece)
+        is_asked = among(claims.token_id, ids) | (claims.token_id.is_(None) & (None in ids))
+        query = select(token, claims.role, func.json_group_array(claims.model)).where(is_asked)
+        found: _Roles = defaultdict(dict)
+        for key, role, names in self._connection.execute(query.group_by(token, claims.role).order_by(claims.role)):
+            found[key][role] = _NAMES.decode(names)
         return found

@@ -7,6 +7,7 @@ import pytest
 from catalog import CatalogError
 from catalog.output import lookups
 from catalog.reports import token_groups
+from catalog.reports.holders import Holders
 from tests.models import base_model, chat_model
 from tests.writers import write
 
@@ -48,6 +49,14 @@ def test_rows(question, condition, fleet, ask, monkeypatch):
     monkeypatch.setattr(token_groups, "_TOKENS_AT_ONCE", 7)
     rows = [(r.model, r.token_id, r.piece, r.text, r.kind, r.reserved, r.roles) for r in question(fleet)]
     assert rows == from_the_views(ask, condition)
+
+
+def test_roles_are_read_once_for_the_reserved_and_the_ordinary_tokens_of_an_id(fleet, monkeypatch):
+    asked, read = [], Holders._read_roles
+    monkeypatch.setattr(Holders, "_read_roles", lambda holders, ids: asked.append(ids) or read(holders, ids))
+    roles = {group.piece: group.roles for group in fleet.stream.id_groups(400) if group.roles or not group.reserved}
+    assert roles == {"<|im_start|>": ("pad",), "w400": ()}
+    assert asked == [{400}]
 
 
 def test_a_crowded_id_keeps_its_commonest_tokens_and_counts_the_rest(fleet, cli, monkeypatch):
